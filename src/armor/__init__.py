@@ -1,0 +1,36 @@
+"""From a log to "adopt this policy" or "keep yours", wrong with probability at most δ.
+
+Names load on first use, so that a saved policy runs with NumPy alone.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from armor.errors import InputError
+from armor.version import __version__
+
+_HOMES = {
+    "read_log": "armor.logs.read",
+    "Log": "armor.logs.log",
+    "read_policy": "armor.policies.read",
+    "Policy": "armor.policies.base",
+    "improve": "armor.jobs.improve",
+    "Verdict": "armor.safety.verdict",
+    "evaluate": "armor.jobs.evaluate",
+    "inspect": "armor.jobs.inspect",
+    "apply": "armor.jobs.apply",
+    "monitor": "armor.jobs.monitor",
+    "next_round": "armor.jobs.rounds",
+    "audit": "armor.jobs.audit",
+}
+_PACKAGES = ("bounds", "domains", "estimators", "pessimism", "search")
+
+__all__ = ["InputError", "__version__", *_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name in _PACKAGES:
+        return import_module(f"armor.{name}")
+    raise AttributeError(f"module 'armor' has no attribute {name!r}")

@@ -1,0 +1,5 @@
+import sys
+
+from armor.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,76 @@
+"""Array types, and arithmetic on flat columns cut into runs by offsets."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Hashes: TypeAlias = NDArray[np.uint64]
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def run_sums(values: Floats, offsets: Ints) -> Floats:
+    """The sum of each run. No run may be empty."""
+    if len(values) == len(offsets) - 1:
+        return values
+    return np.add.reduceat(values, offsets[:-1])
+
+
+def run_accumulate(operation: np.ufunc, values: Floats, offsets: Ints) -> Floats:
+    """`operation.accumulate` within each run, so that rounding and overflow stay in their run.
+
+    Runs of one length are handled together, and n rows hold under sqrt(2n) distinct lengths.
+    """
+    lengths = np.diff(offsets)
+    if len(lengths) == 0 or lengths.max() == 1:
+        return values.copy()
+    if lengths.min() == lengths.max():
+        return operation.accumulate(values.reshape(len(lengths), -1), axis=1).ravel()
+    result = values.copy()
+    by_length = np.argsort(lengths, kind="stable")
+    for runs in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1):
+        rows = offsets[runs, None] + np.arange(lengths[runs[0]])
+        result[rows] = operation.accumulate(values[rows], axis=1)
+    return result
+
+
+def run_previous(values: Floats, offsets: Ints, first: float) -> Floats:
+    """Each row's predecessor in its run, and `first` at the start of a run."""
+    previous = np.roll(values, 1)
+    previous[offsets[:-1]] = first
+    return previous
+
+
+def compact(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """The distinct codes below `size` in order, and each code's place among them."""
+    if size > 4 * len(codes) + 1024:
+        return np.unique(codes, return_inverse=True)
+    present = np.bincount(codes, minlength=size) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
+
+
+def pair_up(first: Ints, second: Ints, second_size: int) -> tuple[Ints, Ints, Ints]:
+    """Number the distinct pairs of two codings: each row's pair, then each pair's two codes."""
+    size = (int(first.max(initial=0)) + 1) * second_size
+    pairs, codes = compact(first * second_size + second, size)
+    return codes, pairs // second_size, pairs % second_size
+
+
+def draw(probabilities: Floats, uniform: Floats) -> Ints:
+    """One column for each row of `probabilities`, never one whose probability is zero."""
+    cumulative = np.cumsum(probabilities, axis=1)
+    return (cumulative <= uniform[:, None] * cumulative[:, -1:]).sum(axis=1)
+
+
+def mix(values: Hashes) -> Hashes:
+    """SplitMix64's finaliser: a fixed scrambling of 64-bit values."""
+    mixed = values + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))

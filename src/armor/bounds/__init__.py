@@ -1,0 +1,1 @@
+"""From scores to confidence bounds on their mean. Knows nothing of RL."""

@@ -1,0 +1,45 @@
+"""What every command prints with: progress on standard error, the result on standard output."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from armor import progress
+
+_QUIET_SECONDS = 5  # between progress lines, where standard error is not a terminal
+
+
+def console() -> Console:
+    """Markup is off, so that a user's labels stay text."""
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    errors = Console(stderr=True)
+    last_line = monotonic()
+
+    def show(description: str) -> None:
+        nonlocal last_line
+        if errors.is_terminal:
+            status.update(Text(description))
+        elif monotonic() - last_line > _QUIET_SECONDS:
+            last_line = monotonic()
+            print(description, file=sys.stderr)
+
+    with errors.status("Working") as status:
+        token = progress.listener.set(show)
+        try:
+            yield
+        finally:
+            progress.listener.reset(token)

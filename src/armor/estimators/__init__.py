@@ -1,0 +1,1 @@
+"""From a log and a policy to per-episode scores or an estimate."""

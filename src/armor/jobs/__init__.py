@@ -1,0 +1,1 @@
+"""One short file for each job, to be read top to bottom."""

@@ -1,0 +1,1 @@
+"""Logs: read, checked once, and split."""

@@ -1,0 +1,124 @@
+"""A checked log: flat columns, one row a step, plus episode offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Bools, Floats, Hashes, Ints, offsets_of
+from armor.errors import InputError
+from armor.policies.base import DEFER, Choices, Policy
+from armor.policies.table import running_system
+from armor.tables.columns import Rows
+from armor.tables.labels import Key, KeyIndex
+from armor.tables.source import Source
+
+_PER_STEP = ("action", "continuous_action", "reward", "propensity", "origin")
+_PER_EPISODE = ("unit_id", "truncated", "time")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Log:
+    """Episodes in the order of their ids, and steps in order within each. `read_log` makes one."""
+
+    source: Source
+    origin: Ints  # each step's place in the source
+    offsets: Ints  # episode i is steps offsets[i] to offsets[i + 1]
+    one_step: bool  # true by construction (no episode column), not by inspection
+
+    state: Rows  # what a policy may look at, the `available` column included
+    next_state: Rows | None = None  # under the same names; meaningless where the episode ended
+    available: str | None = None
+
+    action_columns: tuple[str, ...]
+    actions: tuple[Key, ...]  # those logged or declared; empty if actions are continuous
+    action: Ints  # places in `actions`
+    continuous_action: Floats | None = None  # steps × action columns
+
+    reward_column: str
+    reward: Floats  # finite; minus the cost, if `is_cost`
+    is_cost: bool = False
+
+    propensity: Floats | None = None  # in (0, 1], or a density; set whenever logging_policy is
+    logging_policy: Policy | None = None
+
+    unit_id: Hashes  # for each episode, a stable hash of its cluster's id, or else its own
+    max_cluster_size: int | None = None  # in episodes; None without clusters
+    truncated: Bools | None = None  # for each episode: cut off rather than ended
+    time: Floats | None = None  # for each episode, when it started
+
+    settings: Mapping[str, Any] = field(default_factory=dict)  # the reading options, as JSON
+
+    def __repr__(self) -> str:
+        return f"Log({self.source.name!r}, episodes={self.episodes}, steps={self.steps})"
+
+    @property
+    def episodes(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def steps(self) -> int:
+        return len(self.reward)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def episode(self) -> Ints:
+        """Each step's episode."""
+        return np.repeat(np.arange(self.episodes), self.lengths)
+
+    @cached_property
+    def step(self) -> Ints:
+        """Each step's place in its episode, from 0."""
+        return np.arange(self.steps) - np.repeat(self.offsets[:-1], self.lengths)
+
+    @cached_property
+    def logger(self) -> Policy:
+        """The policy that made the log, whether declared or known only by its propensities."""
+        return self.logging_policy or running_system(self.action_columns)
+
+    def take(self, episodes: Ints) -> Log:
+        """These episodes, in this order."""
+        offsets = offsets_of(self.lengths[episodes])
+        shifts = np.repeat(self.offsets[episodes] - offsets[:-1], self.lengths[episodes])
+        steps = np.arange(offsets[-1]) + shifts
+        parts: dict[str, Any] = {
+            name: values[places]
+            for names, places in ((_PER_STEP, steps), (_PER_EPISODE, episodes))
+            for name in names
+            if (values := getattr(self, name)) is not None
+        }
+        next_state = self.next_state and self.next_state.take(steps)
+        state = self.state.take(steps)
+        return replace(self, offsets=offsets, state=state, next_state=next_state, **parts)
+
+    def with_actions(self, keys: Sequence[Key]) -> Log:
+        """The same log, knowing of these actions too."""
+        index = KeyIndex([*self.actions, DEFER])
+        new = tuple(key for key in keys if index.find(key) < 0)
+        return replace(self, actions=self.actions + new) if new else self
+
+    def rows(self, names: Sequence[str]) -> Rows:
+        """Any columns of the source, step by step."""
+        others = [name for name in names if name not in self.state.columns]
+        if not others:
+            return self.state
+        columns = {name: self.source.column(name).take(self.origin) for name in others}
+        return Rows({**self.state.columns, **columns}, self.steps)
+
+    def numbers(self, name: str) -> Floats:
+        """Any numeric column of the source, step by step, with NaN where missing."""
+        return self.source.numbers(name)[self.origin]
+
+    def choices(self, policy: Policy) -> Choices:
+        return policy.choices(self.rows(policy.columns))
+
+    def error(self, step: int, column: str | None, problem: str, cure: str) -> InputError:
+        row = self.source.row_number(int(self.origin[step]))
+        return InputError(problem, cure, file=self.source.name, row=row, column=column)

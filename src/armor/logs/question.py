@@ -1,0 +1,129 @@
+"""What the user declares about returns. Nothing here is read from the data."""
+
+from dataclasses import dataclass
+from math import inf, isfinite
+
+import numpy as np
+
+from armor.arrays import Floats, run_sums
+from armor.errors import InputError
+from armor.logs.log import Log
+
+_SLACK = 1e-9  # of the range: sums of floats may stray this far outside it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """The return to be judged, and how sure the answer must be.
+
+    Parameters
+    ----------
+    gamma
+        Discount per step. The first reward is undiscounted.
+    delta
+        The largest chance of a wrong answer that you accept.
+    return_range
+        The least and greatest return that any episode could have.
+    reward_range
+        The least and greatest reward that any step could have.
+    horizon
+        The most steps that any episode could have.
+    seed
+        Fixes the split and every other random choice.
+    """
+
+    gamma: float = 1.0
+    delta: float = 0.05
+    return_range: tuple[float, float] | None = None
+    reward_range: tuple[float, float] | None = None
+    horizon: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.gamma <= 1:
+            raise InputError(f"--gamma is {self.gamma}.", "Give a value above 0 and at most 1.")
+        if not 0 < self.delta < 1:
+            raise InputError(
+                f"--delta is {self.delta}.", "Give a value between 0 and 1, like 0.05."
+            )
+        if self.horizon is not None and self.horizon < 1:
+            raise InputError(f"--horizon is {self.horizon}.", "Give a number of steps, 1 or more.")
+        if self.seed < 0:
+            raise InputError(f"--seed is {self.seed}.", "Give a whole number, 0 or more.")
+        for option, ends in (("return", self.return_range), ("reward", self.reward_range)):
+            if ends is not None and not (
+                len(ends) == 2 and ends[0] < ends[1] and isfinite(ends[1] - ends[0])
+            ):
+                raise InputError(
+                    f"--{option}-range is {tuple(ends)}.",
+                    "Give two finite numbers, the lower first.",
+                )
+
+    def discounted(self, log: Log) -> Floats:
+        """Each step's part of its episode's return."""
+        return log.reward if self.gamma == 1 else log.reward * self.gamma**log.step
+
+    def returns(self, log: Log) -> Floats:
+        return run_sums(self.discounted(log), log.offsets)
+
+    def steps(self, log: Log) -> int | None:
+        """The most steps that an episode could have, if that is known."""
+        return 1 if log.one_step else self.horizon
+
+    def reward_limits(self, log: Log) -> tuple[float, float] | None:
+        """The range of `log.reward`, if declared."""
+        declared = self.reward_range or (self.return_range if self.steps(log) == 1 else None)
+        return declared and _signed(declared, log)
+
+    def return_limits(self, log: Log) -> tuple[float, float] | None:
+        """The range of `returns`, if it follows from what was declared."""
+        low, high = _signed(self.return_range or (-inf, inf), log)
+        steps = self.steps(log) or inf
+        total = steps if self.gamma == 1 else (1 - self.gamma**steps) / (1 - self.gamma)
+        if self.reward_range and isfinite(total):
+            least, most = _signed(self.reward_range, log)
+            # An episode may end after its first step.
+            low, high = max(low, min(least, least * total)), min(high, max(most, most * total))
+        return (low, high) if isfinite(low) else None
+
+    def required_limits(self, log: Log) -> tuple[float, float]:
+        if limits := self.return_limits(log):
+            return limits
+        if self.reward_range:
+            raise InputError(
+                "Undiscounted rewards over any number of steps could add up to anything.",
+                "Add --horizon with the most steps that an episode could have, or --return-range.",
+            )
+        seen = self.returns(log) * (-1 if log.is_cost else 1)
+        example = ", such as --return-range 0 1" if 0 <= seen.min() <= seen.max() <= 1 else ""
+        raise InputError(
+            "A guarantee needs the range of possible returns, and a log cannot reveal it: "
+            f"this one spans {seen.min():g} to {seen.max():g}, but a rare episode may do worse.",
+            f"Add --return-range LO HI{example}; or --reward-range LO HI with --horizon.",
+        )
+
+    def check(self, log: Log) -> None:
+        """Refuse a log that contradicts what was declared."""
+        if self.horizon is not None and (late := np.flatnonzero(log.step >= self.horizon)).size:
+            problem = f"This episode runs past the horizon of {self.horizon} steps."
+            raise log.error(late[0], None, problem, "Raise --horizon.")
+        for kind, declared in (("reward", self.reward_range), ("return", self.return_range)):
+            if declared is None:
+                continue
+            values = log.reward if kind == "reward" else self.returns(log)
+            values = -values if log.is_cost else values
+            low, high = declared
+            slack = _SLACK * (high - low)
+            if (outside := np.flatnonzero((values < low - slack) | (values > high + slack))).size:
+                first = outside[0]
+                raise log.error(
+                    first if kind == "reward" else log.offsets[first + 1] - 1,
+                    log.reward_column,
+                    f"The {kind} {values[first]:g} lies outside the declared {low:g} to {high:g}.",
+                    f"Correct the row, or widen --{kind}-range to all that could happen.",
+                )
+
+
+def _signed(ends: tuple[float, float], log: Log) -> tuple[float, float]:
+    low, high = map(float, ends)
+    return (-high, -low) if log.is_cost else (low, high)

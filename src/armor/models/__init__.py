@@ -1,0 +1,1 @@
+"""Counts, sparse planning and fitted values."""

@@ -1,0 +1,105 @@
+"""From a log to counts of what followed each state and action."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from armor.arrays import Floats, Ints
+from armor.errors import InputError
+from armor.logs.log import Log
+from armor.models.mdp import MDP
+
+END = -1  # the episode ended
+UNKNOWN = -2  # the step says nothing about what comes next
+MOST_PAIRS = 20_000_000
+
+
+def successors(log: Log, state: Ints, logged_next: Ints | None = None) -> Ints:
+    """Each step's next state, END or UNKNOWN. `logged_next` codes `log.next_state` like `state`."""
+    following = np.roll(state, -1)
+    last = log.offsets[1:] - 1
+    following[last] = END
+    if log.truncated is not None:
+        cut = last[log.truncated]
+        following[cut] = UNKNOWN if logged_next is None else logged_next[cut]
+    return following
+
+
+def without_cut_bias(log: Log, following: Ints, horizon: int | None) -> Ints:
+    """Successors whose use does not depend on their outcome.
+
+    Leaving out only the steps that were cut off would keep those that ended there, and make
+    ending look likelier than it is. So that step is left out of every episode.
+    """
+    if horizon is not None:
+        following = np.where(log.step == horizon - 1, UNKNOWN, following)
+    cuts = np.unique(log.step[following == UNKNOWN])
+    if len(cuts) and (len(cuts) > 1 or cuts[0] < log.step.max()):
+        raise InputError(
+            "Episodes were cut off at different steps, and the state they were left in is unknown.",
+            "Name the columns that hold it with --next-state.",
+            file=log.source.name,
+        )
+    return np.where(np.isin(log.step, cuts), UNKNOWN, following)
+
+
+def check_pairs(states: int, actions: int) -> None:
+    if states * actions > MOST_PAIRS:
+        raise InputError(
+            f"{states:,} states with {actions:,} actions pass the limit of {MOST_PAIRS:,} pairs.",
+            "Use fewer or coarser state columns.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Counts:
+    """Sums over steps. Arrays are states × actions; `moves` has a row for each pair."""
+
+    visits: Floats
+    reward_sum: Floats
+    reward_square_sum: Floats
+    moves: sparse.csr_array
+    ends: Floats
+    starts: Floats  # by state
+
+    @classmethod
+    def of(cls, log: Log, state: Ints, following: Ints, states: int) -> Counts:
+        actions = len(log.actions)
+        check_pairs(states, actions)
+        pair = state * actions + log.action
+
+        def total(weights: Floats | None = None) -> Floats:
+            sums = np.bincount(pair, weights, states * actions).astype(np.float64)
+            return sums.reshape(states, actions)
+
+        moved = following >= 0
+        return cls(
+            visits=total(),
+            reward_sum=total(log.reward),
+            reward_square_sum=total(log.reward**2),
+            moves=sparse.csr_array(
+                (np.ones(moved.sum()), (pair[moved], following[moved])),
+                shape=(states * actions, states),
+            ),
+            ends=total((following == END).astype(np.float64)),
+            starts=np.bincount(state[log.offsets[:-1]], minlength=states).astype(np.float64),
+        )
+
+    @property
+    def outcomes(self) -> Floats:
+        """The visits whose successor is known."""
+        return self.moves.sum(axis=1).reshape(self.ends.shape) + self.ends
+
+    def fitted(self, gamma: float, horizon: int | None = None) -> MDP:
+        """The maximum-likelihood model. A pair never seen ends the episode and pays 0."""
+        scale = sparse.diags_array(1 / np.maximum(self.outcomes.ravel(), 1))
+        return MDP(
+            transition=sparse.csr_array(scale @ self.moves),
+            reward=self.reward_sum / np.maximum(self.visits, 1),
+            start=self.starts / self.starts.sum(),
+            gamma=gamma,
+            horizon=horizon,
+        )

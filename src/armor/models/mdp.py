@@ -1,0 +1,77 @@
+"""A sparse tabular model, and exact planning in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from armor.arrays import Floats
+
+_DENSE_UP_TO = 1000  # states; beyond this, sweeps beat a factorisation
+_LEAK = 1e-12  # keeps the system solvable when an undiscounted policy can loop for ever
+_MOST_SWEEPS = 20_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MDP:
+    """States and actions are numbers here, and a policy is an array of states × actions."""
+
+    transition: sparse.csr_array  # row s·A + a; what a row lacks of 1 is the chance of ending
+    reward: Floats  # states × actions, the mean
+    start: Floats
+    gamma: float = 1.0
+    horizon: int | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        states, actions = self.reward.shape
+        return states, actions
+
+    def backup(self, values: Floats) -> Floats:
+        """Action values, given the values of the next states."""
+        return self.reward + self.gamma * (self.transition @ values).reshape(self.shape)
+
+    def chain(self, policy: Floats) -> sparse.csr_array:
+        """The discounted state-to-state matrix under a policy."""
+        states, actions = self.shape
+        pairs = np.arange(states * actions)
+        chooser = sparse.csr_array((policy.ravel(), pairs, np.arange(states + 1) * actions))
+        return self.gamma * (chooser @ self.transition)
+
+    def state_values(self, policy: Floats) -> Floats:
+        return self._total(self.chain(policy), (policy * self.reward).sum(axis=1))
+
+    def value(self, policy: Floats) -> float:
+        return float(self.start @ self.state_values(policy))
+
+    def occupancy(self, policy: Floats) -> Floats:
+        """The expected discounted number of visits to each pair, not normalised."""
+        return self._total(self.chain(policy).T, self.start)[:, None] * policy
+
+    def optimal_q(self) -> Floats:
+        """The best action values; with a horizon, those of the first step."""
+        q = self.reward
+        for _ in range(self.horizon - 1 if self.horizon else _MOST_SWEEPS):
+            q, previous = self.backup(q.max(axis=1)), q
+            if _settled(q, previous):
+                break
+        return q
+
+    def _total(self, matrix: sparse.sparray, first: Floats) -> Floats:
+        """first + matrix·first + matrix²·first + …, up to the horizon."""
+        if self.horizon is None and len(first) <= _DENSE_UP_TO:
+            return np.linalg.solve(np.eye(len(first)) * (1 + _LEAK) - matrix.toarray(), first)
+        total = first
+        for _ in range(self.horizon - 1 if self.horizon else _MOST_SWEEPS):
+            total, previous = first + matrix @ total, total
+            if _settled(total, previous):
+                break
+        return total
+
+
+def greedy(q: Floats) -> Floats:
+    return np.eye(q.shape[1])[q.argmax(axis=1)]
+
+
+def _settled(new: Floats, old: Floats) -> bool:
+    return bool(np.abs(new - old).max() <= 1e-13 * np.abs(new).max())

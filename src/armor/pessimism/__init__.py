@@ -1,0 +1,1 @@
+"""ARMOR: version spaces, solution concepts, the adversary and the certificate."""

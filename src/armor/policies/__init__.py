@@ -1,0 +1,1 @@
+"""Policy types and their one file format."""

@@ -1,0 +1,125 @@
+"""What every policy over discrete actions shares."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Bools, Floats, Ints, draw, pair_up
+from armor.errors import InputError
+from armor.tables.columns import Rows
+from armor.tables.labels import Key, KeyIndex, describe, native
+
+DEFER: Key = ("(defer)",)  # the action "let the running system decide"
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """A policy's probabilities on some rows: row i follows `table[cell[i]]`."""
+
+    cell: Ints
+    table: Floats  # cells × keys
+    keys: tuple[Key, ...]
+
+    def over(self, keys: Sequence[Key]) -> Floats:
+        """The table with these actions as columns. Probability on any other is left out."""
+        index = KeyIndex(self.keys)
+        padded = np.column_stack([self.table, np.zeros(len(self.table))])
+        return padded[:, [index.find(key) for key in keys]]
+
+    @property
+    def defer(self) -> Floats:
+        return self.over([DEFER])[:, 0]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Policy(ABC):
+    """A rule that gives each row a probability for each action.
+
+    A rule may leave probability over: in a state that it does not know, on an action that is
+    unavailable, or by design. That part goes to `fallback`.
+    """
+
+    action_columns: tuple[str, ...]
+    own_keys: tuple[Key, ...]
+    own_columns: tuple[str, ...] = ()
+    fallback: Policy | None = None
+    available: str | None = None  # a column that lists each row's actions, as "a|b|c"
+
+    @abstractmethod
+    def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
+        """Each row's cell, and each cell's probabilities over `own_keys`, summing to at most 1."""
+
+    @cached_property
+    def keys(self) -> tuple[Key, ...]:
+        inherited = self.fallback.keys if self.fallback else ()
+        return tuple(dict.fromkeys(self.own_keys + inherited))
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that the policy reads."""
+        inherited = self.fallback.columns if self.fallback else ()
+        listed = (self.available,) if self.available else ()
+        return tuple(dict.fromkeys(self.own_columns + listed + inherited))
+
+    @cached_property
+    def actions(self) -> tuple[Any, ...]:
+        """The actions in the user's labels; a tuple each, where an action has several columns."""
+        return tuple(
+            native(key[0]) if len(key) == 1 else tuple(map(native, key)) for key in self.keys
+        )
+
+    def choices(self, rows: Rows) -> Choices:
+        cell, table = self.own_choices(rows)
+        if self.available:
+            listing, allowed = availability(rows, self.available, self.own_keys)
+            cell, own, listed = pair_up(cell, listing, max(len(allowed), 1))
+            table = table[own] * allowed[listed]
+        table = np.pad(table, ((0, 0), (0, len(self.keys) - len(self.own_keys))))
+        left_over = 1 - table.sum(axis=1)
+        short = np.flatnonzero((left_over > ROUNDING)[cell])
+        if len(short) == 0:
+            return Choices(cell, table, self.keys)
+        if self.fallback is None:
+            state = describe(self.columns, rows.take(short[:1]).groups(self.columns)[1][0])
+            raise InputError(
+                f"The policy does not say what to do where {state}.",
+                "Add that state to the policy.",
+            )
+        backup = self.fallback.choices(rows if len(short) == rows.size else rows.take(short))
+        backup_cell = np.zeros(rows.size, dtype=np.int64)
+        backup_cell[short] = backup.cell
+        cell, own, other = pair_up(cell, backup_cell, len(backup.table))
+        share = np.where(left_over > ROUNDING, left_over, 0)[own, None]
+        return Choices(cell, table[own] + share * backup.over(self.keys)[other], self.keys)
+
+    def probabilities(self, rows: Any) -> Floats:
+        """One row of probabilities over `actions` for each row of a frame, dict or array."""
+        choices = self.choices(Rows.of(rows, self.columns))
+        return choices.table[choices.cell]
+
+    def act(self, rows: Any, seed: int | np.random.Generator | None = None) -> np.ndarray[Any, Any]:
+        """One sampled action for each row."""
+        probabilities = self.probabilities(rows)
+        drawn = draw(probabilities, np.random.default_rng(seed).random(len(probabilities)))
+        numeric = all(isinstance(action, int | float) for action in self.actions)
+        return (np.array(self.actions) if numeric else np.fromiter(self.actions, object))[drawn]
+
+
+def availability(rows: Rows, column: str, keys: Sequence[Key]) -> tuple[Ints, Bools]:
+    """Each row's listing, and which of `keys` each listing allows. An empty one allows all."""
+    listing, texts = rows.groups([column])
+    index = KeyIndex(keys)
+    allowed = np.zeros((len(texts), len(keys) + 1), dtype=bool)
+    for place, (text,) in enumerate(texts):
+        named = [tuple(part.strip() for part in item.split("+")) for item in text.split("|")]
+        whole = [(item.strip(),) for item in text.split("|")]
+        allowed[place, [index.find(key) for key in [*named, *whole, DEFER]]] = True
+        allowed[place] |= not text
+    return listing, allowed[:, :-1]

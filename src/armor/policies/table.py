@@ -1,0 +1,50 @@
+"""Policies that look their state up in a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from armor.arrays import Floats, Ints
+from armor.policies.base import DEFER, Policy
+from armor.tables.columns import Rows
+from armor.tables.labels import Key, KeyIndex
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TablePolicy(Policy):
+    states: tuple[Key, ...]
+    table: Floats  # states × own_keys
+
+    @cached_property
+    def index(self) -> KeyIndex:
+        return KeyIndex(self.states)
+
+    def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
+        group, keys = rows.groups(self.own_columns)
+        places = np.array([self.index.find(key) for key in keys], dtype=np.int64)
+        return group, self.table[places] * (places >= 0)[:, None]
+
+
+def everywhere(
+    action_columns: Sequence[str],
+    probabilities: dict[Key, float],
+    *,
+    fallback: Policy | None = None,
+    available: str | None = None,
+) -> TablePolicy:
+    """The same probabilities in every state."""
+    return TablePolicy(
+        action_columns=tuple(action_columns),
+        own_keys=tuple(probabilities),
+        states=((),),
+        table=np.array([list(probabilities.values())], dtype=np.float64),
+        fallback=fallback,
+        available=available,
+    )
+
+
+def running_system(action_columns: Sequence[str]) -> TablePolicy:
+    """The logging policy where only its propensities are known: it always defers."""
+    return everywhere(action_columns, {DEFER: 1.0})

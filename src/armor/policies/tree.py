@@ -1,0 +1,76 @@
+"""Policies that a person can read as a few yes-or-no questions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armor.arrays import Bools, Floats, Ints
+from armor.errors import InputError
+from armor.policies.base import Policy
+from armor.tables.columns import Rows
+from armor.tables.labels import MISSING, KeyIndex
+
+
+@dataclass(frozen=True)
+class Split:
+    """Is the column at most `threshold`, or, without one, is it among `labels`?
+
+    A child is the place of a later split, or ~leaf (a negative number).
+    """
+
+    column: str
+    yes: int
+    no: int
+    threshold: float | None = None
+    labels: tuple[str, ...] = ()
+    missing_is_yes: bool = False  # for thresholds; among labels, a missing value is ""
+
+    def holds(self, rows: Rows) -> Bools:
+        if self.threshold is None:
+            codes, labels = rows.columns[self.column].labels
+            index = KeyIndex([(label,) for label in self.labels])
+            return np.array([index.find((label,)) >= 0 for label in labels], dtype=bool)[codes]
+        numbers = numbers_in(rows, self.column)
+        return np.where(np.isnan(numbers), self.missing_is_yes, numbers <= self.threshold)
+
+    def words(self, answer: bool) -> str:
+        if self.threshold is None:
+            listed = ", ".join("(missing)" if label == MISSING else label for label in self.labels)
+            return f"{self.column} {'is' if answer else 'is not'} {listed}"
+        or_missing = " or missing" if self.missing_is_yes == answer else ""
+        return f"{self.column} {'≤' if answer else '>'} {self.threshold:.10g}{or_missing}"
+
+
+def numbers_in(rows: Rows, column: str) -> Floats:
+    numbers = rows.columns[column].numbers
+    if numbers is None:
+        raise InputError(
+            "The policy needs numbers here, and found text.",
+            "Give numbers, and leave missing values empty.",
+            column=column,
+        )
+    return numbers
+
+
+def leaves_of(splits: tuple[Split, ...], rows: Rows) -> Ints:
+    node = np.full(rows.size, 0 if splits else ~0, dtype=np.int64)
+    for place, split in enumerate(splits):
+        node = np.where(node == place, np.where(split.holds(rows), split.yes, split.no), node)
+    return ~node
+
+
+def leaf_descriptions(splits: tuple[Split, ...]) -> list[str]:
+    paths: dict[int, list[str]] = {0 if splits else ~0: []}
+    for place, split in enumerate(splits):
+        paths[split.yes] = [*paths[place], split.words(True)]
+        paths[split.no] = [*paths[place], split.words(False)]
+    return ["; ".join(paths[~leaf]) or "everywhere" for leaf in range(len(splits) + 1)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TreePolicy(Policy):
+    splits: tuple[Split, ...]  # the root first
+    table: Floats  # leaves × own_keys
+
+    def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
+        return leaves_of(self.splits, rows), self.table

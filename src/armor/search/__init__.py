@@ -1,0 +1,1 @@
+"""Proposers. A search sees only training episodes and may use any heuristic."""

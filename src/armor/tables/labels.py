@@ -1,0 +1,66 @@
+"""Labels: one spelling for each value, whichever file or frame it came from."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Key: TypeAlias = tuple[str, ...]  # a state or an action: one label for each of its columns
+
+MISSING = ""
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
+
+def label_of(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool | np.bool_):
+        return str(bool(value))
+    if isinstance(value, float | np.floating):
+        return MISSING if np.isnan(value) else np.format_float_positional(value + 0, trim="-")
+    return MISSING if value is None or str(value) in ("<NA>", "NaT") else str(value)
+
+
+def shortest(label: str) -> str:
+    """`1.50` as `1.5` and `2.0` as `2`. Anything else, such as `007`, stays as typed."""
+    if "." in label and _PLAIN_NUMBER.fullmatch(label):
+        return label.rstrip("0").rstrip(".")
+    return label
+
+
+def in_order(keys: Iterable[Key]) -> tuple[Key, ...]:
+    """Distinct keys, with numbers by size before text."""
+    return tuple(sorted(set(keys), key=lambda key: [rank(label) for label in key]))
+
+
+def rank(label: str) -> tuple[bool, float, str]:
+    number = _PLAIN_NUMBER.fullmatch(label)
+    return not number, float(label) if number else 0.0, label
+
+
+def native(label: str) -> int | float | str:
+    """The Python value that a label stands for."""
+    if _PLAIN_NUMBER.fullmatch(label):
+        value = float(label) if "." in label else int(label)
+        if label_of(value) == label:
+            return value
+    return label
+
+
+def describe(columns: Sequence[str], key: Key) -> str:
+    parts = (f"{name} = {label or '(missing)'}" for name, label in zip(columns, key, strict=True))
+    return ", ".join(parts) or "everywhere"
+
+
+class KeyIndex:
+    """Finds keys as typed, or else in their shortest spelling."""
+
+    def __init__(self, keys: Sequence[Key]) -> None:
+        self._places = {tuple(map(shortest, key)): place for place, key in enumerate(keys)}
+        self._places.update((key, place) for place, key in enumerate(keys))
+
+    def find(self, key: Key) -> int:
+        """The key's place, or -1."""
+        place = self._places.get(key)
+        return self._places.get(tuple(map(shortest, key)), -1) if place is None else place
