@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,6 +56,17 @@ class Policy(ABC):
     @abstractmethod
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         """Each row's cell, and each cell's probabilities over `own_keys`, summing to at most 1."""
+
+    def is_sound(self) -> bool:
+        """Whether the fields fit together. Asked of every rule that comes from a file."""
+        return bool(self.action_columns and self.own_keys) and all(
+            len(key) == len(self.action_columns) or key == DEFER for key in self.own_keys
+        )
+
+    @cached_property
+    def rules(self) -> tuple[Policy, ...]:
+        """This policy, its fallback, that one's fallback, and so on."""
+        return (self, *(self.fallback.rules if self.fallback else ()))
 
     @cached_property
     def keys(self) -> tuple[Key, ...]:
@@ -110,6 +122,19 @@ class Policy(ABC):
         drawn = draw(probabilities, np.random.default_rng(seed).random(len(probabilities)))
         numeric = all(isinstance(action, int | float) for action in self.actions)
         return (np.array(self.actions) if numeric else np.fromiter(self.actions, object))[drawn]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy and its fallbacks as one file, which `load_policy` reads."""
+        from armor.policies.file import save_policy
+
+        save_policy(self, path)
+
+
+def holds_probabilities(table: Floats, shape: tuple[int, int]) -> bool:
+    """Whether `table` has this shape, and rows of probabilities that sum to at most 1."""
+    return table.shape == shape and bool(
+        np.all(table >= -ROUNDING) and np.all(table.sum(axis=1) <= 1 + 1e-6)
+    )
 
 
 def availability(rows: Rows, column: str, keys: Sequence[Key]) -> tuple[Ints, Bools]:

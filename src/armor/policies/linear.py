@@ -45,3 +45,11 @@ class LinearPolicy(Policy):
         logits = design_matrix(self.features, rows) @ self.weights
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.arange(rows.size), odds / odds.sum(axis=1, keepdims=True)
+
+    def is_sound(self) -> bool:
+        return (
+            super().is_sound()
+            and self.weights.shape == (1 + len(self.features), len(self.own_keys))
+            and not np.isnan(self.weights).any()
+            and all(each.column in self.own_columns and each.scale for each in self.features)
+        )

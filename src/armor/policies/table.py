@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from armor.arrays import Floats, Ints
-from armor.policies.base import DEFER, Policy
+from armor.policies.base import DEFER, Policy, holds_probabilities
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex
 
@@ -24,7 +24,16 @@ class TablePolicy(Policy):
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         group, keys = rows.groups(self.own_columns)
         places = np.array([self.index.find(key) for key in keys], dtype=np.int64)
-        return group, self.table[places] * (places >= 0)[:, None]
+        table = np.zeros((len(places), len(self.own_keys)))
+        table[places >= 0] = self.table[places[places >= 0]]
+        return group, table
+
+    def is_sound(self) -> bool:
+        return (
+            super().is_sound()
+            and holds_probabilities(self.table, (len(self.states), len(self.own_keys)))
+            and all(len(state) == len(self.own_columns) for state in self.states)
+        )
 
 
 def everywhere(

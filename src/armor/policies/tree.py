@@ -6,7 +6,7 @@ import numpy as np
 
 from armor.arrays import Bools, Floats, Ints
 from armor.errors import InputError
-from armor.policies.base import Policy
+from armor.policies.base import Policy, holds_probabilities
 from armor.tables.columns import Rows
 from armor.tables.labels import MISSING, KeyIndex
 
@@ -74,3 +74,15 @@ class TreePolicy(Policy):
 
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         return leaves_of(self.splits, rows), self.table
+
+    def is_sound(self) -> bool:
+        count = len(self.splits)
+        links = [(place, s.yes, s.no) for place, s in enumerate(self.splits)]
+        children = sorted(child for _, *pair in links for child in pair)
+        return (
+            super().is_sound()
+            and holds_probabilities(self.table, (count + 1, len(self.own_keys)))
+            and (not count or children == [*range(~count, 0), *range(1, count)])
+            and not any(0 <= child <= place for place, *pair in links for child in pair)
+            and all(split.column in self.own_columns for split in self.splits)
+        )

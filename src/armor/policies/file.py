@@ -1,0 +1,186 @@
+"""The saved policy: a NumPy archive of arrays, a JSON manifest and their checksum. No pickle."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeAlias, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from armor.atomic import replacing
+from armor.errors import InputError
+from armor.policies.base import Policy
+
+FORMAT = "armor-policy"
+VERSION = 1
+KINDS = {
+    "table": "armor.policies.table.TablePolicy",
+    "tree": "armor.policies.tree.TreePolicy",
+    "linear": "armor.policies.linear.LinearPolicy",
+}
+MAX_BYTES = 2**30  # once unpacked
+MAX_RULES = 100  # a policy, its fallback, that one's fallback, and so on
+
+Arrays: TypeAlias = dict[str, np.ndarray[Any, Any]]
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
+    """Write `policy`, fallbacks included. The same policy gives the same bytes."""
+    arrays = _packed(policy)
+    _check_size(sum(array.nbytes for array in arrays.values()), len(policy.rules))
+    members: dict[str, Any] = {**arrays, "checksum": _bytes(_checksum(arrays))}
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, **members)
+
+
+def fingerprint(policy: Policy) -> str:
+    """The checksum that this policy's file holds."""
+    return _checksum(_packed(policy))
+
+
+def load_policy(path: str | os.PathLike[str]) -> Policy:
+    """Read what `save_policy` wrote. Needs only NumPy, and runs no code from the file."""
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        problem = f"Cannot read this file: {error.strerror}."
+        raise InputError(problem, "Check the path.", file=str(path)) from error
+    try:
+        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return _unpacked(archive)
+    except InputError as error:
+        raise InputError(error.problem, error.cure, file=str(path)) from error
+    except _UNREADABLE as error:
+        raise InputError(
+            f"This file is damaged, or is not a saved policy ({error}).",
+            "Copy policy.npz again from the folder that `armor improve` wrote.",
+            file=str(path),
+        ) from error
+
+
+def _packed(policy: Policy) -> Arrays:
+    arrays: Arrays = {}
+    names = {home: kind for kind, home in KINDS.items()}
+    rules = []
+    for rule in policy.rules:
+        kind = names.get(f"{type(rule).__module__}.{type(rule).__qualname__}")
+        if kind is None:
+            raise InputError(
+                f"A {type(rule).__name__} cannot be saved.",
+                f"Use one of these kinds of policy: {', '.join(KINDS)}.",
+            )
+        rules.append({"kind": kind, **_encoded(rule, arrays)})
+    manifest = {"format": FORMAT, "version": VERSION, "rules": rules}
+    return {"manifest": _bytes(json.dumps(manifest)), **arrays}
+
+
+def _unpacked(archive: Any) -> Policy:
+    _check_size(sum(member.file_size for member in archive.zip.infolist()))
+    if "manifest" not in archive:
+        raise ValueError("it has no manifest")
+    arrays = {name: np.asarray(archive[name]) for name in archive}
+    manifest = json.loads(arrays["manifest"].tobytes())
+    if manifest["format"] != FORMAT:
+        raise ValueError("its manifest is another program's")
+    if manifest["version"] > VERSION:
+        raise _too_new(f"format {manifest['version']}")
+    if arrays.pop("checksum").tobytes() != _checksum(arrays).encode():
+        raise ValueError("its checksum does not match")
+    _check_size(0, len(manifest["rules"]))
+    policy = None
+    for rule in reversed(manifest["rules"]):
+        if (kind := dict(rule)["kind"]) not in KINDS:
+            raise _too_new(f"a policy of kind {kind!r}")
+        module, _, name = KINDS[kind].rpartition(".")
+        parts = {field: value for field, value in rule.items() if field != "kind"}
+        policy = _built(getattr(import_module(module), name), parts, arrays, fallback=policy)
+        if not policy.is_sound():
+            raise ValueError(f"the parts of its {kind} do not fit together")
+    if policy is None:
+        raise ValueError("it holds no rule")
+    return policy
+
+
+def _encoded(value: Any, arrays: Arrays) -> Any:
+    """JSON for `value`. Arrays go into `arrays`, and leave their names behind."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, tuple | list):
+        return [_encoded(item, arrays) for item in value]
+    if is_dataclass(value):
+        names = (part.name for part in fields(value) if part.name != "fallback")
+        return {name: _encoded(getattr(value, name), arrays) for name in names}
+    if isinstance(value, np.ndarray):
+        name = f"array{len(arrays)}"
+        arrays[name] = np.ascontiguousarray(value, dtype=value.dtype.newbyteorder("<"))
+        return name
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _built(kind: Any, parts: Mapping[str, Any], arrays: Arrays, **given: Any) -> Any:
+    hints = get_type_hints(kind)
+    decoded = {name: _decoded(value, hints[name], arrays) for name, value in dict(parts).items()}
+    return kind(**decoded, **given)
+
+
+def _decoded(value: Any, hint: Any, arrays: Arrays) -> Any:
+    """`value` as the field's declared type, or a TypeError."""
+    if type(value) is hint or (hint is float and type(value) is int):
+        return value
+    origin, inner = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return None if value is None else _decoded(value, inner[0], arrays)
+    if origin is tuple and isinstance(value, list):
+        return tuple([_decoded(item, inner[0], arrays) for item in value])
+    if is_dataclass(hint):
+        return _built(hint, value, arrays)
+    if origin in (np.ndarray, NDArray) and arrays[value].dtype.kind in "biuf":
+        return arrays[value]
+    raise TypeError("its manifest holds a value of the wrong type")
+
+
+def _checksum(arrays: Arrays) -> str:
+    digest = sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {list(array.shape)}\n".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _bytes(text: str) -> np.ndarray[Any, Any]:
+    return np.frombuffer(text.encode(), dtype=np.uint8)
+
+
+def _check_size(size: int, rules: int = 0) -> None:
+    if size > MAX_BYTES or rules > MAX_RULES:
+        raise InputError(
+            f"A saved policy may hold {MAX_BYTES // 2**20:,} MiB and {MAX_RULES} rules, "
+            "and this one is larger.",
+            "Use fewer states, or a tree or linear policy.",
+        )
+
+
+def _too_new(what: str) -> InputError:
+    return InputError(
+        f"A newer ARMOR saved this file: it holds {what}, which this one cannot read.",
+        "Upgrade with `pip install --upgrade armor-rl`.",
+    )

@@ -1,0 +1,147 @@
+import json
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from armor import InputError
+from armor.policies import file
+from armor.policies.file import fingerprint, load_policy
+from armor.policies.table import everywhere
+from armor.policies.tree import Split
+from tests.policies.examples import BASELINE, EXPLORING, LINEAR, POLICIES, ROWS, TABLE, TREE
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "policy.npz"
+
+
+def rewrite(path, change):
+    """Edit the manifest, and sign the result."""
+    with np.load(path) as archive:
+        arrays = {name: archive[name] for name in archive if name != "checksum"}
+    manifest = json.loads(arrays["manifest"].tobytes())
+    change(manifest)
+    arrays["manifest"] = file._bytes(json.dumps(manifest))
+    np.savez(path, **arrays, checksum=file._bytes(file._checksum(arrays)))
+
+
+@pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
+def test_a_policy_comes_back_the_same(policy, path):
+    policy.save(path)
+    first = path.read_bytes()
+    loaded = load_policy(path)
+    assert loaded.actions == policy.actions
+    assert_array_equal(loaded.probabilities(ROWS), policy.probabilities(ROWS))
+    assert fingerprint(loaded) == fingerprint(policy)
+    loaded.save(path)
+    assert path.read_bytes() == first
+
+
+def test_the_file_holds_no_clock_time(path):
+    TABLE.save(path)
+    with zipfile.ZipFile(path) as archive:
+        assert {member.date_time for member in archive.infolist()} == {(1980, 1, 1, 0, 0, 0)}
+
+
+def test_it_loads_and_runs_with_numpy_alone(path):
+    replace(LINEAR, available="stock", fallback=EXPLORING).save(path)
+    script = f"""
+import sys
+class NumPyOnly:
+    def find_spec(self, name, *_):
+        if name.split(".")[0] not in (*sys.stdlib_module_names, "numpy", "armor"):
+            raise ImportError(name)
+sys.meta_path.insert(0, NumPyOnly())
+from armor.policies.file import load_policy
+print(load_policy({str(path)!r}).act(dict(region=["north"], age=[50], stock=["none"])).size)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("1\n", "")
+
+
+def test_damage_anywhere_is_refused_or_harmless(path):
+    TABLE.save(path)
+    whole = path.read_bytes()
+    refused = 0
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        try:
+            assert fingerprint(load_policy(path)) == fingerprint(TABLE)
+        except InputError:
+            refused += 1
+    assert refused > len(whole) / 2
+    for length in (0, 10, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="damaged"):
+            load_policy(path)
+
+
+def test_an_edited_array_fails_the_checksum(path):
+    TABLE.save(path)
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    np.savez(path, **{**arrays, "array0": arrays["array0"][::-1]})
+    with pytest.raises(InputError, match="checksum"):
+        load_policy(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda manifest: manifest.update(version=2), "newer ARMOR.*format 2"),
+        (lambda manifest: manifest["rules"][0].update(kind="forest"), "newer ARMOR.*'forest'"),
+        (lambda manifest: manifest.update(format="other"), "another program"),
+        (lambda manifest: manifest.update(rules=[]), "no rule"),
+        (lambda manifest: manifest.update(rules=manifest["rules"] * 51), "100 rules"),
+        (lambda manifest: manifest["rules"][0].update(own_columns=[1, 2]), "wrong type"),
+        (lambda manifest: manifest["rules"][0]["states"].pop(), "do not fit"),
+    ],
+)
+def test_a_manifest_that_cannot_be_used_is_refused(change, message, path):
+    TABLE.save(path)
+    rewrite(path, change)
+    with pytest.raises(InputError, match=f"policy.npz.*{message}"):
+        load_policy(path)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        replace(TABLE, table=TABLE.table * 2),
+        replace(TREE, splits=(TREE.splits[0], Split("age", yes=1, no=~2, threshold=0.0))),
+        replace(LINEAR, weights=LINEAR.weights * np.nan),
+    ],
+)
+def test_unsound_rules_are_refused(policy, path):
+    policy.save(path)
+    with pytest.raises(InputError, match="do not fit"):
+        load_policy(path)
+
+
+def test_foreign_files_are_refused_and_never_unpickled(path):
+    with pytest.raises(InputError, match="Cannot read"):
+        load_policy(path)
+    np.savez(path, weights=np.zeros(3))
+    with pytest.raises(InputError, match="no manifest"):
+        load_policy(path)
+    np.savez(path, manifest=np.array([{}], dtype=object))
+    with pytest.raises(InputError, match="allow_pickle"):
+        load_policy(path)
+
+
+def test_limits_hold_for_reading_and_writing(path, monkeypatch):
+    TABLE.save(path)
+    long = BASELINE
+    for _ in range(100):
+        long = everywhere(("offer",), {("none",): 0.01}, fallback=long)
+    with pytest.raises(InputError, match="100 rules"):
+        long.save(path)
+    monkeypatch.setattr(file, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="larger"):
+        load_policy(path)
