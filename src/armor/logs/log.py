@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from armor.tables.source import Source
 
 _PER_STEP = ("action", "continuous_action", "reward", "propensity", "origin")
 _PER_EPISODE = ("unit_id", "truncated", "time")
+_running_system = cache(running_system)  # so that every part of a log has the same logger
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -78,10 +79,10 @@ class Log:
         """Each step's place in its episode, from 0."""
         return np.arange(self.steps) - np.repeat(self.offsets[:-1], self.lengths)
 
-    @cached_property
+    @property
     def logger(self) -> Policy:
         """The policy that made the log, whether declared or known only by its propensities."""
-        return self.logging_policy or running_system(self.action_columns)
+        return self.logging_policy or _running_system(self.action_columns)
 
     def take(self, episodes: Ints) -> Log:
         """These episodes, in this order."""

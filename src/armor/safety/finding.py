@@ -47,6 +47,12 @@ class Finding:
     effective_episodes: float | None = None
     largest_weight: float | None = None
     standard_error: float | None = None
+    margin: float | None = None  # about how far the gain had to exceed what was required
+    caveat: str = ""  # why the test declined to give a useful bound
     guardrails: tuple[Guarded, ...] = ()
     worst_model_gain: float | None = None  # the certificate's upper bracket
     data_needs: tuple[DataNeed, ...] = ()
+
+    def passes(self, required: float) -> bool:
+        held = all(guarded.lower_bound > guarded.required for guarded in self.guardrails)
+        return held and self.lower_bound > required

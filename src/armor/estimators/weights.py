@@ -1,0 +1,28 @@
+"""How much likelier a policy is than the logger to take each logged action."""
+
+from armor.arrays import Floats
+from armor.errors import InputError
+from armor.logs.log import Log
+from armor.policies.base import Choices, Policy
+
+
+def logged_propensity(log: Log) -> Floats:
+    if log.propensity is None:
+        raise InputError(
+            "The log does not say how likely each logged action was.",
+            "Name that column with --propensity, or give --logging-policy. Failing both, "
+            "--approximate estimates it and assumes that nothing outside the state columns moved "
+            "both the action and its outcome; --markov also assumes that they are a Markov state.",
+            file=log.source.name,
+        )
+    return log.propensity
+
+
+def ratios_of(log: Log, choices: Choices) -> Floats:
+    """Each step's ratio. Where the policy defers to the logger, the two agree."""
+    own = choices.over(log.actions)[choices.cell, log.action] / logged_propensity(log)
+    return own + choices.defer[choices.cell] if choices.defer.any() else own
+
+
+def step_ratios(log: Log, policy: Policy) -> Floats:
+    return ratios_of(log, log.choices(policy))

@@ -1,0 +1,101 @@
+"""A quick forecast of the return still to come, from the state and the step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from armor.arrays import Floats, Ints, run_accumulate
+from armor.logs.log import Log
+from armor.logs.question import Question
+from armor.models.shrinkage import shrunk_means
+from armor.tables.labels import KeyIndex
+
+_BINS = 12
+_FEWEST_PER_LABEL = 10  # steps; a numeric column with fewer is binned
+_LAST_STEP = 200  # later steps are not told apart
+
+Grouping = Callable[[Log], Ints]  # each step's group, or -1 for one not met in training
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """A mean, plus shrunk effects of the step, of each state column, and of the whole state."""
+
+    question: Question
+    mean: float
+    effects: tuple[tuple[Grouping, Floats], ...]
+
+    @classmethod
+    def fit(cls, log: Log, question: Question) -> Forecast:
+        if log.steps == 0:
+            return cls(question, 0.0, ())
+        target = returns_to_go(log, question)
+        residual, effects = target - target.mean(), []
+        for grouping in _groupings(log):
+            group = grouping(log)
+            effect = shrunk_means(group, residual, int(group.max()) + 1)
+            residual = residual - effect[group]
+            effects.append((grouping, np.append(effect, 0)))
+        return cls(question, float(target.mean()), tuple(effects))
+
+    def to_go(self, log: Log) -> Floats:
+        total = np.full(log.steps, self.mean)
+        for grouping, effect in self.effects:
+            total += effect[np.minimum(grouping(log), len(effect) - 1)]
+        return total
+
+    def returns(self, log: Log) -> Floats:
+        """The whole return, as it could be foreseen just before each step's action."""
+        discounted = self.question.discounted(log)
+        earned = run_accumulate(np.add, discounted, log.offsets) - discounted
+        return earned + self.to_go(log) * self.question.gamma**log.step
+
+
+def returns_to_go(log: Log, question: Question) -> Floats:
+    """From each step on, discounted to that step."""
+    backwards = log.steps - log.offsets[::-1]
+    later = run_accumulate(np.add, question.discounted(log)[::-1], backwards)[::-1]
+    return later / np.maximum(question.gamma**log.step, 1e-300)
+
+
+def is_measurement(log: Log, name: str) -> bool:
+    """Whether a state column holds numbers that are too many to treat as labels."""
+    numbers = log.state.columns[name].numbers
+    if numbers is None:
+        return False
+    sample = numbers[:: max(1, log.steps // 200_000)]
+    return len(np.unique(sample)) > max(_BINS, len(sample) / _FEWEST_PER_LABEL)
+
+
+def _groupings(log: Log) -> list[Grouping]:
+    names = log.state.names
+    measured = [name for name in names if is_measurement(log, name)]
+    groupings = [_bins(log, name) if name in measured else _labels(log, (name,)) for name in names]
+    if len(names) > 1 and not measured:
+        groupings.append(_labels(log, names))
+    if not log.one_step:
+        groupings.append(lambda other: np.minimum(other.step, _LAST_STEP))
+    return groupings
+
+
+def _labels(log: Log, names: tuple[str, ...]) -> Grouping:
+    index = KeyIndex(log.state.groups(names)[1])
+
+    def grouping(other: Log) -> Ints:
+        group, keys = other.state.groups(names)
+        return np.array([index.find(key) for key in keys], dtype=np.int64)[group]
+
+    return grouping
+
+
+def _bins(log: Log, name: str) -> Grouping:
+    edges = np.append(np.nanquantile(_numbers(log, name), np.arange(1, _BINS) / _BINS), np.inf)
+    return lambda other: np.searchsorted(edges, _numbers(other, name))  # NaN sorts last
+
+
+def _numbers(log: Log, name: str) -> Floats:
+    numbers = log.state.columns[name].numbers
+    return np.full(log.steps, np.nan) if numbers is None else numbers
