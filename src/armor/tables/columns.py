@@ -6,13 +6,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import lt
 from typing import Any
 
 import numpy as np
 
 from armor.arrays import Floats, Ints, compact, pair_up
 from armor.errors import InputError, suggest
-from armor.tables.labels import MISSING, Key, label_of, rank, shortest
+from armor.tables.labels import (
+    MISSING,
+    PLAIN_NUMBER,
+    TRUTHS,
+    Key,
+    find_name,
+    label_of,
+    rank,
+    shortest,
+)
 
 
 class Column(ABC):
@@ -36,7 +46,9 @@ class NumberColumn(Column):
 
     @cached_property
     def labels(self) -> tuple[Ints, Sequence[str]]:
-        distinct, codes = np.unique(self.values, return_inverse=True)
+        distinct, codes = distinct_values(self.values)
+        if distinct.dtype.kind in "iu":
+            return codes, list(map(str, distinct.tolist()))
         return codes, [label_of(value) for value in distinct]
 
     @cached_property
@@ -55,14 +67,16 @@ class TextColumn(Column):
     @classmethod
     def of(cls, codes: Ints, texts: Sequence[str]) -> TextColumn:
         """From any coding. Numbers are shortened, unless that would merge `1.1` with `1.10`."""
-        short = [shortest(text) for text in texts]
-        fractions = {
-            (brief, text) for brief, text in zip(short, texts, strict=True) if "." in brief
-        }
-        spelled = short if len(dict(fractions)) == len(fractions) else texts
-        ordered = sorted(set(spelled), key=rank)
-        place = {text: code for code, text in enumerate(ordered)}
-        return cls(np.array([place[text] for text in spelled], dtype=np.int64)[codes], ordered)
+        numbers = list(filter(PLAIN_NUMBER.fullmatch, texts))
+        if not numbers and TRUTHS.keys().isdisjoint(texts) and all(map(lt, texts, texts[1:])):
+            return cls(codes, texts)
+        short = {text: shortest(text) for text in numbers if "." in text}
+        fractions = [brief for brief in short.values() if "." in brief]
+        respelled = TRUTHS | (short if len(set(fractions)) == len(fractions) else {})
+        spelled = list(map(respelled.get, texts, texts))
+        numeric = set(map(respelled.get, numbers, numbers))
+        ordered = sorted(numeric, key=rank) + sorted(set(spelled) - numeric)
+        return cls(_places(spelled, ordered)[codes], ordered)
 
     @property
     def labels(self) -> tuple[Ints, Sequence[str]]:
@@ -81,6 +95,31 @@ class TextColumn(Column):
         return TextColumn(self.codes[rows], self.texts)
 
 
+def distinct_values(values: np.ndarray[Any, Any]) -> tuple[np.ndarray[Any, Any], Ints]:
+    """The distinct numbers in order, and each row's place among them."""
+    if values.dtype.kind == "i" and len(values):
+        low, high = int(values.min()), int(values.max())
+        if high - low < 4 * len(values):
+            present, codes = compact(values.astype(np.int64, copy=False) - low, high - low + 1)
+            return present + low, codes
+    return np.unique(values, return_inverse=True)
+
+
+def factorise(cells: Sequence[Any]) -> tuple[Ints, list[Any]]:
+    """Each cell's code, and the distinct cells in order of appearance."""
+    distinct = list(dict.fromkeys(cells))
+    return _places(cells, distinct), distinct
+
+
+def _places(cells: Sequence[Any], distinct: Sequence[Any]) -> Ints:
+    place = dict(zip(distinct, range(len(distinct)), strict=True))
+    return np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))
+
+
+def labels_of(values: Sequence[Any]) -> list[str]:
+    return list(map(str.strip if set(map(type, values)) == {str} else label_of, values))
+
+
 def column_of(values: Any) -> Column:
     """A column from a list, an array or a series."""
     if isinstance(values, Column):
@@ -88,10 +127,11 @@ def column_of(values: Any) -> Column:
     array = np.atleast_1d(np.asarray(values))
     if array.dtype.kind in "iuf":
         return NumberColumn(array)
-    seen: dict[str, int] = {}
-    cells = np.atleast_1d(np.asarray(values, dtype=object))
-    codes = [seen.setdefault(label_of(value), len(seen)) for value in cells]
-    return TextColumn.of(np.array(codes, dtype=np.int64), list(seen))
+    if array.dtype.kind == "b":
+        return TextColumn(array.astype(np.int64), ["False", "True"])
+    cells = array if array.dtype.kind == "O" else np.atleast_1d(np.asarray(values, dtype=object))
+    codes, distinct = factorise(cells.tolist())
+    return TextColumn.of(codes, labels_of(distinct))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,18 +147,19 @@ class Rows:
             return data
         if isinstance(data, np.ndarray):
             data = _name_columns(data, names)
-        present = [
-            str(name) for name in getattr(data, "column_names", getattr(data, "columns", data))
-        ]
+        given = getattr(data, "column_names", getattr(data, "columns", data))
+        present = {str(name): name for name in given}
+        values = {}
         for name in names:
-            if name not in present:
+            found = name if name in present else find_name(name, list(present))
+            if found is None:
                 raise InputError("The rows lack this column.", suggest(name, present), column=name)
-        sizes = {np.size(data[name]) for name in names or present[:1]} or {
-            1 if isinstance(data, Mapping) else len(data)
-        }
+            values[name] = data[present[found]]
+        counted = values.values() or [data[name] for name in present.values()][:1]
+        sizes = set(map(np.size, counted)) or {1 if isinstance(data, Mapping) else len(data)}
         if len(sizes) > 1:
             raise InputError("The columns differ in length.", "Give one value for every row.")
-        return cls({name: column_of(data[name]) for name in names}, sizes.pop())
+        return cls({name: column_of(values[name]) for name in names}, sizes.pop())
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
 Key: TypeAlias = tuple[str, ...]  # a state or an action: one label for each of its columns
 
 MISSING = ""
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 
 
 def label_of(value: Any) -> str:
@@ -23,10 +25,10 @@ def label_of(value: Any) -> str:
 
 
 def shortest(label: str) -> str:
-    """`1.50` as `1.5` and `2.0` as `2`. Anything else, such as `007`, stays as typed."""
-    if "." in label and _PLAIN_NUMBER.fullmatch(label):
+    """`1.50` as `1.5`, `2.0` as `2` and `TRUE` as `True`. Anything else, such as `007`, stays."""
+    if "." in label and PLAIN_NUMBER.fullmatch(label):
         return label.rstrip("0").rstrip(".")
-    return label
+    return TRUTHS.get(label, label)
 
 
 def in_order(keys: Iterable[Key]) -> tuple[Key, ...]:
@@ -35,13 +37,13 @@ def in_order(keys: Iterable[Key]) -> tuple[Key, ...]:
 
 
 def rank(label: str) -> tuple[bool, float, str]:
-    number = _PLAIN_NUMBER.fullmatch(label)
+    number = PLAIN_NUMBER.fullmatch(label)
     return not number, float(label) if number else 0.0, label
 
 
 def native(label: str) -> int | float | str:
     """The Python value that a label stands for."""
-    if _PLAIN_NUMBER.fullmatch(label):
+    if PLAIN_NUMBER.fullmatch(label):
         value = float(label) if "." in label else int(label)
         if label_of(value) == label:
             return value
@@ -51,6 +53,20 @@ def native(label: str) -> int | float | str:
 def describe(columns: Sequence[str], key: Key) -> str:
     parts = (f"{name} = {label or '(missing)'}" for name, label in zip(columns, key, strict=True))
     return ", ".join(parts) or "everywhere"
+
+
+def folded(name: str) -> str:
+    """A column's name without what people vary: letter case, spaces, dashes and underscores."""
+    return re.sub(r"[\s_-]+", "", normalize("NFKC", name).casefold())
+
+
+def find_name(name: str, names: Sequence[str]) -> str | None:
+    """The name as typed, or else its only other spelling among `names`."""
+    if name in names:
+        return name
+    wanted = folded(name)
+    alike = [other for other in names if folded(other) == wanted]
+    return alike[0] if len(alike) == 1 else None
 
 
 class KeyIndex:
@@ -64,3 +80,9 @@ class KeyIndex:
         """The key's place, or -1."""
         place = self._places.get(key)
         return self._places.get(tuple(map(shortest, key)), -1) if place is None else place
+
+
+def name_list(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    """Names from a list, or from one text with commas between them."""
+    given = names.split(",") if isinstance(names, str) else () if names is None else names
+    return tuple(dict.fromkeys(filter(None, (str(name).strip() for name in given))))

@@ -1,14 +1,19 @@
 """What the rest of the product needs from a file or a frame."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
+from typing import SupportsInt
 
 import numpy as np
 
-from armor.arrays import Floats
+from armor.arrays import Bools, Floats, compact
 from armor.errors import InputError, suggest
-from armor.tables.columns import Column, Rows
+from armor.tables.columns import Column, NumberColumn, Rows
+from armor.tables.labels import find_name, folded
+from armor.tables.spellings import NotANumberError, spelled_numbers
 
 
 class Source(ABC):
@@ -18,21 +23,83 @@ class Source(ABC):
 
     @property
     @abstractmethod
-    def checksum(self) -> str: ...
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
 
     @abstractmethod
-    def column(self, name: str) -> Column: ...
+    def load(self, name: str) -> Column:
+        """The column with exactly this name, which is among `names`."""
+
+    @cached_property
+    def _loaded(self) -> dict[str, Column]:
+        return {}
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of the columns that have been read; a file's is of its bytes."""
+        digest = sha256()
+        for name, column in sorted(self._loaded.items()):
+            if isinstance(column, NumberColumn):
+                digest.update(name.encode() + column.numbers.tobytes())
+            else:
+                codes, labels = column.labels
+                digest.update(repr((name, list(labels))).encode() + codes.tobytes())
+        return digest.hexdigest()
+
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.names)
+
+    def resolve(self, name: str) -> str:
+        """The source's own spelling of a column's name."""
+        found = find_name(name, self.names)
+        if found is not None and self.names.count(found) == 1:
+            return found
+        if self.has(name):
+            problem, cure = "Several columns have this name.", "Rename all but one."
+        else:
+            problem, cure = "There is no such column.", suggest(name, filter(None, self.names))
+        raise InputError(problem, cure, file=self.name, column=name)
+
+    def column(self, name: str) -> Column:
+        name = self.resolve(name)
+        if name not in self._loaded:
+            self._loaded[name] = self.load(name)
+        return self._loaded[name]
+
+    def select(self, names: Sequence[str]) -> Rows:
+        return Rows({name: self.column(name) for name in names}, self.size)
+
+    def numbers(self, name: str) -> Floats:
+        """A column that must hold numbers, with NaN where missing. `yes` is 1 and `5%` is 0.05."""
+        column = self.column(name)
+        if isinstance(column, NumberColumn):
+            return column.numbers
+        codes, labels = column.labels
+        used, codes = compact(codes, len(labels))
+        try:
+            return spelled_numbers([labels[code] for code in used])[codes]
+        except NotANumberError as error:
+            first = int(np.argmax(np.isin(codes, error.places)))
+            problem = f"{labels[used[codes[first]]][:60]!r} {error.problem}"
+            raise self.error(first, name, problem, error.cure) from None
+
+    def missing(self, name: str) -> Bools:
+        column = self.column(name)
+        if isinstance(column, NumberColumn):
+            return np.isnan(column.values)
+        codes, labels = column.labels
+        return codes == (labels.index("") if "" in labels else -1)
 
     def row_number(self, index: int) -> int:
         """The number under which the user finds this row."""
         return index + 1
 
-    def numbers(self, name: str) -> Floats:
-        """A column that must hold numbers, with NaN where missing."""
-        numbers = self.column(name).numbers
-        if numbers is None:
-            raise InputError("It holds text.", "Give numbers.", file=self.name, column=name)
-        return numbers
+    def error(self, index: SupportsInt, column: str | None, problem: str, cure: str) -> InputError:
+        row = self.row_number(int(index))
+        return InputError(problem, cure, file=self.name, row=row, column=column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +108,16 @@ class RowsSource(Source):
     rows: Rows
 
     @property
-    def checksum(self) -> str:
-        digest = sha256()
-        for name, column in self.rows.columns.items():
-            values = column.numbers
-            if values is None:
-                codes, labels = column.labels
-                values = codes.astype(np.float64)
-                digest.update(repr(list(labels)).encode())
-            digest.update(name.encode() + values.tobytes())
-        return digest.hexdigest()
+    def names(self) -> tuple[str, ...]:
+        return self.rows.names
 
-    def column(self, name: str) -> Column:
-        if name not in self.rows.columns:
-            cure = suggest(name, self.rows.names)
-            raise InputError("There is no such column.", cure, file=self.name, column=name)
+    @property
+    def size(self) -> int:
+        return self.rows.size
+
+    @cached_property
+    def _loaded(self) -> dict[str, Column]:
+        return dict(self.rows.columns)
+
+    def load(self, name: str) -> Column:
         return self.rows.columns[name]

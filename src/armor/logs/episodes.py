@@ -1,0 +1,124 @@
+"""Rows into episodes, and episodes into independent units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armor.arrays import Bools, Floats, Hashes, Ints, mix, offsets_of
+from armor.logs.roles import Roles
+from armor.tables.ids import hashes_of, ranks_of
+from armor.tables.source import Source
+from armor.tables.times import times_in
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """Episode i is rows `origin[offsets[i] : offsets[i + 1]]` of the table."""
+
+    table: Source
+    origin: Ints
+    offsets: Ints
+
+    @classmethod
+    def of(cls, table: Source, roles: Roles) -> Episodes:
+        rows = np.arange(table.size)
+        if roles.episode is None:
+            return cls(table, rows, np.arange(table.size + 1))
+        cls(table, rows, rows).require(roles.episode, "episode's id")
+        episode = ranks_of(table.column(roles.episode))
+        lengths = np.bincount(episode)
+        offsets = offsets_of(lengths[lengths > 0])
+        by_episode = cls(table, np.argsort(episode, kind="stable"), offsets)
+        if roles.step:
+            return by_episode._by_step(roles.step)
+        return by_episode._by_time(roles.time) if roles.time else by_episode
+
+    @property
+    def first_rows(self) -> Ints:
+        return self.origin[self.offsets[:-1]]
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From one value for each episode to one for each step."""
+        return np.repeat(values, np.diff(self.offsets))
+
+    def refuse(self, wrong: Bools, column: str | None, problem: str, cure: str) -> None:
+        """Raise for the earliest row among the steps that are wrong, if any is."""
+        if wrong.any():
+            if (others := int(wrong.sum()) - 1) > 0:
+                problem += f" So it is in {others:,} more {'row' if others == 1 else 'rows'}."
+            raise self.table.error(self.origin[wrong].min(), column, problem, cure)
+
+    def require(self, column: str, what: str) -> None:
+        missing = self.table.missing(column)[self.origin]
+        self.refuse(missing, column, f"The {what} is missing.", "Fill it in.")
+
+    def keep(self, kept: Bools) -> Episodes:
+        offsets = offsets_of(np.diff(self.offsets)[kept])
+        return Episodes(self.table, self.origin[self.spread(kept)], offsets)
+
+    def _by_step(self, column: str) -> Episodes:
+        step = self.table.numbers(column)[self.origin]
+        whole = (np.abs(step) < 2**53) & (step == np.floor(step))
+        self.refuse(
+            ~whole, column, "The step is missing or not whole.", "Number the steps 0, 1, 2."
+        )
+        first = np.minimum.reduceat(step, self.offsets[:-1])
+        place = (step + self.spread(self.offsets[:-1] - first)).astype(np.int64)
+        origin = np.full(len(step), -1)
+        if (place < self.spread(self.offsets[1:])).all():
+            origin[place] = self.origin
+        if (origin < 0).any():
+            ordered, rise = self._sorted(step)
+            cure = "Remove the repeated row, or give each episode an id of its own."
+            ordered.refuse(rise == 0, column, "This step is repeated in its episode.", cure)
+            cure = "Add the missing rows; or, if this column only orders the steps, use --time."
+            ordered.refuse(rise > 1, column, "The step before this one is missing.", cure)
+        return Episodes(self.table, origin, self.offsets)
+
+    def _by_time(self, column: str) -> Episodes:
+        return self._sorted(self.times(column))[0]
+
+    def _sorted(self, values: Floats) -> tuple[Episodes, Floats]:
+        """Steps in the order of these values, and each one's rise from the step before."""
+        order = np.lexsort((values, self.spread(self.offsets[:-1])))
+        rise = np.diff(values[order], prepend=np.nan)
+        rise[self.offsets[:-1]] = np.nan
+        return Episodes(self.table, self.origin[order], self.offsets), rise
+
+    def times(self, column: str) -> Floats:
+        times = times_in(self.table, column)[self.origin]
+        self.refuse(~np.isfinite(times), column, "The time is missing.", "Fill it in.")
+        return times
+
+    def truncated(self, column: str) -> Bools:
+        """An episode is cut off if its last step is marked, alone or with all the others."""
+        marks = np.nan_to_num(self.table.numbers(column)[self.origin])
+        self.refuse((marks != 0) & (marks != 1), column, "This is not yes or no.", "Give 1 or 0.")
+        last = marks[self.offsets[1:] - 1] == 1
+        problem, cure = "The episode goes on after this cut.", "Give what follows its own id."
+        self.refuse((marks == 1) & ~self.spread(last), column, problem, cure)
+        return last
+
+    def unit_ids(self, roles: Roles, max_cluster_size: int | None) -> Hashes:
+        if roles.cluster and max_cluster_size:
+            self._check_clusters(roles.cluster, max_cluster_size)
+        if column := roles.cluster or roles.episode:
+            return hashes_of(self.table.column(column).take(self.first_rows))
+        return mix(self.origin.astype(np.uint64))
+
+    def _check_clusters(self, column: str, largest: int) -> None:
+        self.require(column, "cluster's id")
+        cluster = ranks_of(self.table.column(column))
+        own = cluster[self.first_rows]
+        problem, cure = "This episode lies in two clusters.", "Give all its steps one cluster."
+        self.refuse(cluster[self.origin] != self.spread(own), column, problem, cure)
+        sizes = np.bincount(own)[own]
+        if sizes.max() > largest:
+            raise self.table.error(
+                self.first_rows[sizes.argmax()],
+                column,
+                f"This cluster has {sizes.max():,} episodes, over the declared {largest:,}.",
+                "Raise --max-cluster-size to the most that any cluster could have.",
+            )

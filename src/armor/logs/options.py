@@ -1,0 +1,67 @@
+"""How to read a log. These are `read_log`'s keywords and every command's reading options."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """Which column holds what. A column named like an option needs none; '' leaves it unused.
+
+    Parameters
+    ----------
+    state
+        The columns that a policy may look at, as A,B,C or a pattern like 'obs_*'.
+    action
+        The column of the action taken, or several as A,B.
+    reward
+        The column of the reward; more is better.
+    cost
+        In place of --reward, a column in which less is better.
+    episode
+        The column of the episode's id. Without one, each row is an episode.
+    step
+        The column that numbers an episode's steps.
+    propensity
+        The column of the probability with which the action was taken.
+    logging_policy
+        The policy that made the log: a file, uniform, uniform:A,B,C or columns:PREFIX.
+    next_state
+        The columns of the state after the step, in the order of --state.
+    truncated
+        The column that marks an episode as cut off rather than ended.
+    cluster
+        The column of an id that dependent episodes share, such as a household's.
+    max_cluster_size
+        The most episodes that any cluster could have.
+    time
+        The column of each step's date or time.
+    available
+        The column that lists the actions open at each step, as a|b|c.
+    continuous
+        Actions are numbers on a scale, and propensities are densities.
+    missing_reward
+        The reward (or cost) to count where none was logged.
+    where
+        Keep only the episodes that start with, say, size=1, site=A,B or age>=65. Repeatable.
+    recode
+        Replace labels in a column that is not a state, as outcome:won=1,lost=0. Repeatable.
+    """
+
+    state: str | None = None
+    action: str | None = None
+    reward: str | None = None
+    cost: str | None = None
+    episode: str | None = None
+    step: str | None = None
+    propensity: str | None = None
+    logging_policy: str | None = None
+    next_state: str | None = None
+    truncated: str | None = None
+    cluster: str | None = None
+    max_cluster_size: int | None = None
+    time: str | None = None
+    available: str | None = None
+    continuous: bool = False
+    missing_reward: float | None = None
+    where: tuple[str, ...] = ()
+    recode: tuple[str, ...] = ()

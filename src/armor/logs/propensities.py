@@ -1,0 +1,89 @@
+"""Propensities, from a column or from the logging policy."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Floats
+from armor.errors import InputError
+from armor.logs.episodes import Episodes
+from armor.logs.log import Log
+from armor.logs.options import Reading
+from armor.logs.policy import policy_for
+from armor.policies.base import DEFER, ROUNDING
+from armor.tables.labels import KeyIndex, in_order
+from armor.tables.spellings import rounding_of
+
+_UNSEEN_ACTION_RISK = 0.01
+
+
+def logged_propensities(episodes: Episodes, column: str | None, reading: Reading) -> Floats | None:
+    if column is None:
+        return None
+    values = episodes.table.numbers(column)[episodes.origin]
+    if reading.logging_policy is None:
+        cure = "Fill it in, or declare the --logging-policy."
+        episodes.refuse(np.isnan(values), column, "The propensity is missing.", cure)
+    cure = "Give the probability with which this action was chosen."
+    episodes.refuse(
+        values <= 0, column, "The propensity is 0 or less, yet the action was taken.", cure
+    )
+    if reading.continuous:
+        episodes.refuse(np.isinf(values), column, "The density is infinite.", "Give a finite one.")
+        return values
+    cure = "Give a probability, or a percentage with its % sign; for a density, add --continuous."
+    episodes.refuse(values > 1 + 1e-6, column, "The propensity is above 1.", cure)
+    return np.minimum(values, 1)
+
+
+def with_logging_policy(log: Log, spec: Any, column: str | None, notes: list[str]) -> Log:
+    """The log with this policy's actions and propensities, which any logged ones must match."""
+    policy = policy_for(log, spec)
+    choices = log.choices(policy)
+    if DEFER in policy.keys and choices.defer.max() > ROUNDING:
+        raise InputError(
+            "The logging policy defers to another system, so its propensities are not known.",
+            "Leave out --logging-policy, and name the column of propensities with --propensity.",
+        )
+    counted_from_log = isinstance(spec, str) and spec == "uniform" and not log.available
+    if counted_from_log:
+        _check_action_count(log, notes)
+    steps = Episodes(log.source, log.origin, log.offsets)
+    declared = choices.over(log.actions)[choices.cell, log.action]
+    problem = "The logging policy gives this action probability 0."
+    steps.refuse(declared <= 0, log.action_columns[0], problem, "Correct the policy or the row.")
+    if log.propensity is not None:
+        logged = np.where(np.isnan(log.propensity), declared, log.propensity)
+        slack = rounding_of(log.propensity[~np.isnan(log.propensity)]) + 1e-3 * declared
+        if (differs := np.abs(logged - declared) > slack).any():
+            step = int(differs.argmax())
+            raise log.error(
+                step,
+                column,
+                f"This says {logged[step]:g}, but the logging policy gives {declared[step]:g}.",
+                "If some actions were never taken, list them all: --logging-policy uniform:A,B,C."
+                if counted_from_log and np.ptp(logged) == 0 and logged[0] < declared[0]
+                else "Correct whichever is wrong, or leave out --logging-policy.",
+            )
+    index = KeyIndex([*log.actions, DEFER])
+    actions = in_order([*log.actions, *(key for key in policy.keys if index.find(key) < 0)])
+    action = np.array(list(map(KeyIndex(actions).find, log.actions)))[log.action]
+    return replace(log, actions=actions, action=action, propensity=declared, logging_policy=policy)
+
+
+def _check_action_count(log: Log, notes: list[str]) -> None:
+    """`uniform` counts the actions in the log, which must be long enough to show them all."""
+    count = len(log.actions)
+    if log.propensity is not None and not np.isnan(log.propensity).all():
+        return
+    draws = log.steps / (log.max_cluster_size or 1)
+    if (count + 1) * (count / (count + 1)) ** draws > _UNSEEN_ACTION_RISK:
+        raise InputError(
+            f"{log.steps:,} rows are too few to show that there are only {count} actions.",
+            "List them all: --logging-policy uniform:A,B,C.",
+            file=log.source.name,
+        )
+    notes.append(
+        f"The logging policy chose evenly among the {count} actions in the log, and no other."
+    )

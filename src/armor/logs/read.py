@@ -1,0 +1,148 @@
+"""The door: everything about a log is checked here, once."""
+
+from dataclasses import fields, replace
+from math import isfinite
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from armor import progress
+from armor.arrays import Floats, Ints
+from armor.errors import InputError, suggest
+from armor.logs.episodes import Episodes
+from armor.logs.log import Log
+from armor.logs.options import Reading
+from armor.logs.propensities import logged_propensities, with_logging_policy
+from armor.logs.roles import Roles
+from armor.policies.base import DEFER, availability
+from armor.result import as_json
+from armor.tables.columns import Rows
+from armor.tables.labels import Key, KeyIndex, in_order, shortest
+from armor.tables.read import open_table
+
+
+def read_log(source: Any, **options: Any) -> Log:
+    """Read and check a log from a file, folder, glob, data frame or dict of columns.
+
+    The keywords are the fields of `Reading`. Those that name several columns take a list too.
+    `settings["notes"]` of the result says in plain words what the options changed or assumed.
+    """
+    known = [option.name for option in fields(Reading)]
+    for name in options.keys() - known:
+        raise InputError(f"There is no reading option {name!r}.", suggest(name, known))
+    if isinstance(source, Log):
+        return source
+    progress.stage("Reading the log")
+    reading = Reading(**options)
+    table = open_table(source)
+    if table.size == 0:
+        raise InputError("The log has no rows.", "Give one row for each step.", file=table.name)
+    roles = Roles.of(table, reading)
+    notes: list[str] = []
+    episodes = Episodes.of(table, roles)
+
+    state, next_state = _states(episodes, roles)
+    actions, action = (
+        _actions(episodes, roles, state)
+        if not reading.continuous
+        else ((), np.zeros_like(episodes.origin))
+    )
+    log = Log(
+        source=table,
+        origin=episodes.origin,
+        offsets=episodes.offsets,
+        one_step=roles.episode is None,
+        state=state,
+        next_state=next_state,
+        available=roles.available,
+        action_columns=roles.action,
+        actions=actions,
+        action=action,
+        continuous_action=_amounts(episodes, roles) if reading.continuous else None,
+        reward_column=roles.reward,
+        reward=_rewards(episodes, roles.reward, reading, notes),
+        is_cost=bool(reading.cost),
+        propensity=logged_propensities(episodes, roles.propensity, reading),
+        unit_id=episodes.unit_ids(roles, reading.max_cluster_size),
+        max_cluster_size=reading.max_cluster_size,
+        truncated=episodes.truncated(roles.truncated) if roles.truncated else None,
+        time=episodes.times(roles.time)[episodes.offsets[:-1]] if roles.time else None,
+    )
+    if reading.logging_policy is not None:
+        log = with_logging_policy(log, reading.logging_policy, roles.propensity, notes)
+    return replace(log, settings=_settings(reading, roles, notes))
+
+
+def _states(episodes: Episodes, roles: Roles) -> tuple[Rows, Rows | None]:
+    listed = [roles.available] if roles.available else []
+    state = episodes.table.select([*roles.state, *listed]).take(episodes.origin)
+    if not roles.next_state:
+        return state, None
+    following = episodes.table.select(roles.next_state).take(episodes.origin).columns.values()
+    columns = dict(zip(roles.state, following, strict=True))
+    return state, Rows(columns, state.size)
+
+
+def _actions(episodes: Episodes, roles: Roles, state: Rows) -> tuple[tuple[Key, ...], Ints]:
+    for name in roles.action:
+        episodes.require(name, "action")
+    action, logged = episodes.table.select(roles.action).take(episodes.origin).groups()
+    if DEFER in logged:
+        problem, cure = "This is a deferral.", "Log the action that the running system then took."
+        episodes.refuse(action == logged.index(DEFER), roles.action[0], problem, cure)
+    if not roles.available:
+        return logged, action
+    listing, allowed = availability(state, roles.available, logged)
+    problem, cure = "The action taken is not listed as available.", "List the actions as a|b|c."
+    episodes.refuse(~allowed[listing, action], roles.available, problem, cure)
+    items = {item for (text,) in state.groups([roles.available])[1] for item in text.split("|")}
+    listed = (
+        item.split("+") if len(roles.action) > 1 else [item] for item in items if item.strip()
+    )
+    index = KeyIndex(logged)
+    keys = (tuple(shortest(part.strip()) for part in parts) for parts in listed)
+    actions = in_order([*logged, *(key for key in keys if index.find(key) < 0)])
+    return actions, np.array(list(map(KeyIndex(actions).find, logged)))[action]
+
+
+def _amounts(episodes: Episodes, roles: Roles) -> Floats:
+    amounts = np.column_stack([episodes.table.numbers(name) for name in roles.action])
+    amounts = amounts[episodes.origin]
+    for name, finite in zip(roles.action, np.isfinite(amounts).T, strict=True):
+        episodes.refuse(~finite, name, "The action is missing or infinite.", "Give a number.")
+    return amounts
+
+
+def _rewards(episodes: Episodes, column: str, reading: Reading, notes: list[str]) -> Floats:
+    kind, filler = "cost" if reading.cost else "reward", reading.missing_reward
+    values = episodes.table.numbers(column)[episodes.origin]
+    episodes.refuse(np.isinf(values), column, f"The {kind} is infinite.", "Give a finite number.")
+    missing = np.isnan(values)
+    if filler is None:
+        cure = "Fill it in, or choose what such steps count as, such as --missing-reward 0."
+        episodes.refuse(missing, column, f"The {kind} is missing.", cure)
+    elif not isfinite(filler):
+        raise InputError(f"--missing-reward is {filler}.", "Give a finite number.")
+    elif missing.any():
+        values[missing] = filler
+        notes.append(
+            f"A missing {kind} counts as {filler:g} ({missing.sum():,} of {len(values):,} rows)."
+        )
+    return 0.0 - values if reading.cost else values
+
+
+def _settings(reading: Reading, roles: Roles, notes: list[str]) -> dict[str, Any]:
+    """The options as they were understood, for the record."""
+    settings = vars(reading) | vars(roles) | ({"reward": None} if reading.cost else {})
+    if (policy := reading.logging_policy) is not None:
+        named = isinstance(policy, str | PathLike)
+        settings["logging_policy"] = str(policy) if named else f"({type(policy).__name__})"
+    return as_json(
+        {
+            name: value
+            for name, value in settings.items()
+            if value not in (None, ()) and value is not False
+        }
+        | {"notes": notes}
+    )

@@ -1,0 +1,120 @@
+"""The reading options, matched to a table's columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from armor.errors import InputError, suggest
+from armor.logs.options import Reading
+from armor.tables.labels import name_list
+from armor.tables.source import Source
+
+_SINGLE = ("episode", "step", "propensity", "truncated", "cluster", "time")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    state: tuple[str, ...]
+    next_state: tuple[str, ...]
+    action: tuple[str, ...]
+    reward: str
+    available: str | None
+    episode: str | None
+    step: str | None
+    propensity: str | None
+    truncated: str | None
+    cluster: str | None
+    time: str | None
+
+    @classmethod
+    def of(cls, table: Source, reading: Reading) -> Roles:
+        if reading.reward and reading.cost:
+            raise InputError("Both --reward and --cost are given.", "Give one of them.")
+        state = _several(table, reading.state, "state")
+        # A column named next_state goes with the one named state, and with no other.
+        paired = reading.next_state is not None or state == ("state",)
+        roles = cls(
+            state=state,
+            next_state=_several(table, reading.next_state, "next_state") if paired else (),
+            action=_several(table, reading.action, "action") or (_required(table, "action"),),
+            reward=_one(table, reading.cost or reading.reward, "reward")
+            or _required(table, "reward"),
+            available=_one(table, reading.available or "", "available"),
+            **{role: _one(table, getattr(reading, role), role) for role in _SINGLE},
+        )
+        roles._check(table, reading)
+        return roles
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The columns that are not known until the action is chosen."""
+        later = (*self.action, self.reward, *self.next_state, self.propensity, self.truncated)
+        return tuple(name for name in later if name)
+
+    def _check(self, table: Source, reading: Reading) -> None:
+        later = set(map(table.resolve, self.outcomes))
+        for name in self.state:
+            if table.resolve(name) in later:
+                problem = (
+                    "A policy cannot look at this: it is not known until the action is chosen."
+                )
+                raise InputError(problem, "Take it out of --state.", file=table.name, column=name)
+        if self.next_state and len(self.next_state) != len(self.state):
+            raise InputError(
+                f"--state has {len(self.state)} columns, and --next-state {len(self.next_state)}.",
+                "Give one next-state column for each state column, in the same order.",
+            )
+        if self.step and not self.episode:
+            raise InputError(
+                "The log numbers its steps, but no column says which episode they belong to.",
+                "Name that column with --episode; or, if rows are independent, add --step ''.",
+                file=table.name,
+                column=self.step,
+            )
+        size = reading.max_cluster_size
+        if self.cluster and (size is None or size < 1):
+            raise InputError(
+                "Clusters need a declared largest size, which a log cannot reveal.",
+                "Add --max-cluster-size with the most episodes that a cluster could have.",
+                file=table.name,
+                column=self.cluster,
+            )
+        if size is not None and not self.cluster:
+            raise InputError("--max-cluster-size is given alone.", "Name a column with --cluster.")
+        if reading.continuous and (self.available or reading.logging_policy is not None):
+            raise InputError(
+                "--available and --logging-policy need discrete actions.",
+                "With --continuous, give each action's density with --propensity.",
+            )
+
+
+def _one(table: Source, given: Any, role: str) -> str | None:
+    if given is None:
+        return role if table.has(role) else None
+    if name := str(given).strip():
+        table.resolve(name)
+    return name or None
+
+
+def _several(table: Source, given: Any, role: str) -> tuple[str, ...]:
+    if given is None:
+        return (role,) if table.has(role) else ()
+    if isinstance(given, str) and given and table.has(given):
+        return (given.strip(),)
+    names: list[str] = []
+    for pattern in name_list(given):
+        matches = [
+            name for name in table.names if name and fnmatchcase(name.lower(), pattern.lower())
+        ]
+        names += matches if matches and not table.has(pattern) else [pattern]
+    return tuple({table.resolve(name): name for name in names}.values())
+
+
+def _required(table: Source, role: str) -> str:
+    raise InputError(
+        f"There is no column named {role!r}.",
+        f"Name the {role}'s column with --{role}. {suggest(role, filter(None, table.names))}",
+        file=table.name,
+    )

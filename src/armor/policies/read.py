@@ -1,0 +1,134 @@
+"""Policies from tables and saved files, and table policies back to CSV."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Floats, Ints
+from armor.errors import InputError
+from armor.policies.base import DEFER, ROUNDING, Policy
+from armor.policies.columns import SUM_TOLERANCE
+from armor.policies.table import TablePolicy
+from armor.tables.columns import Rows, column_of
+from armor.tables.labels import Key, describe, in_order, name_list
+from armor.tables.read import open_table
+from armor.tables.source import Source
+from armor.tables.spellings import rounding_of
+from armor.tables.write import write_table
+
+MAX_CELLS = 10**8  # states × actions
+
+
+def read_policy(source: Any, *, action: str | Sequence[str] = "action") -> Policy:
+    """A saved policy (`.npz`), or a table of state columns, the action and `probability`.
+
+    Without state columns the policy is the same everywhere; without `probability` it is
+    deterministic. `action` names the action's column, or its several columns.
+    """
+    if isinstance(source, Policy):
+        return source
+    if is_saved(source):
+        from armor.policies.file import load_policy
+
+        return load_policy(source)
+    return table_policy(open_table(source), name_list(action))
+
+
+def is_saved(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and str(source).lower().endswith(".npz")
+
+
+def table_policy(table: Source, action_columns: Sequence[str]) -> TablePolicy:
+    roles = [*action_columns, *(["probability"] if table.has("probability") else [])]
+    taken = {table.resolve(name) for name in roles}
+    columns = tuple(name for name in table.names if name and name not in taken)
+    if table.size == 0:
+        raise InputError("The policy has no rows.", "List its actions.", file=table.name)
+    for name in action_columns:
+        if (missing := table.missing(name)).any():
+            raise table.error(missing.argmax(), name, "The action is missing.", "Fill it in.")
+    state, states = table.select(columns).groups()
+    action, keys = table.select(action_columns).groups()
+    if len(states) * len(keys) > MAX_CELLS:
+        problem = f"{len(states):,} states by {len(keys):,} actions are too many for a table."
+        raise InputError(problem, "Give the policy as a column of the log.", file=table.name)
+
+    def where(row: int) -> str:
+        return f"where {describe(columns, states[state[row]])}" if columns else "everywhere"
+
+    stochastic = len(roles) > len(action_columns)
+    if (again := _first_repeat(state * len(keys) + action if stochastic else state)) is not None:
+        if stochastic:
+            problem, cure = f"This action is listed twice {where(again)}.", "Keep one of the rows."
+        else:
+            problem = f"There is a second action {where(again)}."
+            cure = "Keep one row for each state, or add a column named 'probability'."
+        raise table.error(again, action_columns[0], problem, cure)
+    chances = _probabilities(table) if stochastic else np.ones(table.size)
+    totals = np.bincount(state, chances)
+    slack = np.clip(np.bincount(state) * rounding_of(chances) * 0.999, 1e-5, SUM_TOLERANCE)
+    if (wrong := (np.abs(totals - 1) > slack)[state]).any():
+        row = int(wrong.argmax())
+        problem = f"The probabilities {where(row)} sum to {totals[state[row]]:.6g}."
+        raise table.error(row, "probability", problem, "Make them sum to 1.")
+    matrix = np.zeros((len(states), len(keys)))
+    matrix[state, action] = chances / np.where(np.abs(totals - 1) < 1e-12, 1, totals)[state]
+    return TablePolicy(
+        action_columns=tuple(action_columns),
+        own_keys=tuple(DEFER if set(key) == set(DEFER) else key for key in keys),
+        own_columns=columns,
+        states=states,
+        table=matrix,
+    )
+
+
+def _first_repeat(codes: Ints) -> int | None:
+    repeated = np.ones(len(codes), dtype=bool)
+    repeated[np.unique(codes, return_index=True)[1]] = False
+    return int(repeated.argmax()) if repeated.any() else None
+
+
+def _probabilities(table: Source) -> Floats:
+    chances = table.numbers("probability")
+    if (wrong := ~((chances >= 0) & (chances <= 1 + ROUNDING))).any():
+        value = chances[wrong.argmax()]
+        problem = f"The probability is {'missing' if np.isnan(value) else f'{value:g}'}."
+        cure = "Give a number from 0 to 1, or a percentage with its % sign."
+        raise table.error(wrong.argmax(), "probability", problem, cure)
+    return chances
+
+
+def write_policy_table(path: str | os.PathLike[str], policy: Policy) -> bool:
+    """Write a table policy, with its fallbacks merged in. Return False if it is not a table."""
+    states = _all_states(policy)
+    if states is None or {"probability", *policy.action_columns} & set(policy.columns):
+        return False
+    labels = zip(*states, strict=True)
+    rows = Rows(dict(zip(policy.columns, map(column_of, labels), strict=True)), len(states))
+    try:
+        choices = policy.choices(rows)
+    except InputError:
+        return False
+    state, action = np.nonzero(choices.table[choices.cell])
+    columns = dict(rows.take(state).columns)
+    for place, name in enumerate(policy.action_columns):
+        parts = [key[0] if key == DEFER else key[place] for key in choices.keys]
+        columns[name] = column_of(parts).take(action)
+    write_table(path, {**columns, "probability": choices.table[choices.cell[state], action]})
+    return True
+
+
+def _all_states(policy: Policy) -> tuple[Key, ...] | None:
+    """The states that any table in the chain names over all of the policy's columns."""
+    states: list[Key] = []
+    link: Policy | None = policy
+    while link is not None:
+        if not isinstance(link, TablePolicy):
+            return None
+        if set(link.own_columns) == set(policy.columns):
+            order = [link.own_columns.index(name) for name in policy.columns]
+            states += [tuple(state[place] for place in order) for state in link.states]
+        link = link.fallback
+    return in_order(states) or None
