@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from armor.policies.base import DEFER
+from armor.policies.layered import laid_over
 from armor.policies.linear import Feature, LinearPolicy
 from armor.policies.table import TablePolicy, everywhere, running_system
 from armor.policies.tree import Split, TreePolicy
@@ -53,6 +54,7 @@ POLICIES = {
     "tree": TREE,
     "linear": LINEAR,
     "limited": LIMITED,
+    "layered": laid_over(TREE, TABLE).tested_against(TABLE),
     "exploring": EXPLORING,
 }
 

@@ -13,7 +13,7 @@ from armor.policies import file
 from armor.policies.file import fingerprint, load_policy
 from armor.policies.table import everywhere
 from armor.policies.tree import Split
-from tests.policies.examples import BASELINE, EXPLORING, LINEAR, POLICIES, ROWS, TABLE, TREE
+from tests.policies.examples import BASELINE, LINEAR, POLICIES, ROWS, TABLE, TREE
 
 
 @pytest.fixture
@@ -43,6 +43,12 @@ def test_a_policy_comes_back_the_same(policy, path):
     assert path.read_bytes() == first
 
 
+def test_only_the_latest_baseline_is_saved(path):
+    TREE.tested_against(TABLE.tested_against(BASELINE)).save(path)
+    baseline = load_policy(path).baseline
+    assert fingerprint(baseline) == fingerprint(TABLE)
+
+
 def test_the_file_holds_no_clock_time(path):
     TABLE.save(path)
     with zipfile.ZipFile(path) as archive:
@@ -50,7 +56,7 @@ def test_the_file_holds_no_clock_time(path):
 
 
 def test_it_loads_and_runs_with_numpy_alone(path):
-    replace(LINEAR, available="stock", fallback=EXPLORING).save(path)
+    replace(LINEAR, available="stock", fallback=TABLE).save(path)
     script = f"""
 import sys
 class NumPyOnly:
@@ -59,10 +65,10 @@ class NumPyOnly:
             raise ImportError(name)
 sys.meta_path.insert(0, NumPyOnly())
 from armor.policies.file import load_policy
-print(load_policy({str(path)!r}).act(dict(region=["north"], age=[50], stock=["none"])).size)
+print(load_policy({str(path)!r}).decide(dict(region="north", age=50, stock="none")).deferred)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("1\n", "")
+    assert (done.stdout, done.stderr) == ("False\n", "")
 
 
 def test_damage_anywhere_is_refused_or_harmless(path):

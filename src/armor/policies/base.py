@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from armor.arrays import Bools, Floats, Ints, draw, pair_up
-from armor.errors import InputError
+from armor.errors import InputError, suggest
+from armor.policies.decision import DEFERRED, Decision, decision_of, drawn_place, fresh_uniform
 from armor.tables.columns import Rows
-from armor.tables.labels import Key, KeyIndex, describe, native
+from armor.tables.labels import Key, KeyIndex, describe, label_of, native
 
-DEFER: Key = ("(defer)",)  # the action "let the running system decide"
+DEFER: Key = (DEFERRED,)
 ROUNDING = 1e-9
 
 
@@ -52,10 +53,16 @@ class Policy(ABC):
     own_columns: tuple[str, ...] = ()
     fallback: Policy | None = None
     available: str | None = None  # a column that lists each row's actions, as "a|b|c"
+    baseline: Policy | None = None  # what it was tested against; never affects its own choices
 
     @abstractmethod
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         """Each row's cell, and each cell's probabilities over `own_keys`, summing to at most 1."""
+
+    def own_row(self, row: Mapping[str, Any]) -> Floats:
+        """`own_choices` for one row. Kinds replace this with something quicker."""
+        cell, table = self.own_choices(Rows.of({n: [row[n]] for n in self.columns}, self.columns))
+        return table[cell[0]]
 
     def is_sound(self) -> bool:
         """Whether the fields fit together. Asked of every rule that comes from a file."""
@@ -70,8 +77,8 @@ class Policy(ABC):
 
     @cached_property
     def keys(self) -> tuple[Key, ...]:
-        inherited = self.fallback.keys if self.fallback else ()
-        return tuple(dict.fromkeys(self.own_keys + inherited))
+        inherited, own = self.fallback.keys if self.fallback else (), KeyIndex(self.own_keys)
+        return self.own_keys + tuple(key for key in inherited if own.find(key) < 0)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -83,9 +90,7 @@ class Policy(ABC):
     @cached_property
     def actions(self) -> tuple[Any, ...]:
         """The actions in the user's labels; a tuple each, where an action has several columns."""
-        return tuple(
-            native(key[0]) if len(key) == 1 else tuple(map(native, key)) for key in self.keys
-        )
+        return actions_of(self.keys)
 
     def choices(self, rows: Rows) -> Choices:
         cell, table = self.own_choices(rows)
@@ -99,11 +104,7 @@ class Policy(ABC):
         if len(short) == 0:
             return Choices(cell, table, self.keys)
         if self.fallback is None:
-            state = describe(self.columns, rows.take(short[:1]).groups(self.columns)[1][0])
-            raise InputError(
-                f"The policy does not say what to do where {state}.",
-                "Add that state to the policy.",
-            )
+            raise self._unknown(rows.take(short[:1]).groups(self.columns)[1][0])
         backup = self.fallback.choices(rows if len(short) == rows.size else rows.take(short))
         backup_cell = np.zeros(rows.size, dtype=np.int64)
         backup_cell[short] = backup.cell
@@ -123,11 +124,55 @@ class Policy(ABC):
         numeric = all(isinstance(action, int | float) for action in self.actions)
         return (np.array(self.actions) if numeric else np.fromiter(self.actions, object))[drawn]
 
+    def decide(self, row: Mapping[str, Any], rng: np.random.Generator | None = None) -> Decision:
+        """Draw an action for one row, given as a dict, and say what propensity to log."""
+        chances = self.row_probabilities(row)
+        uniform = rng.random() if rng else fresh_uniform()
+        return decision_of(self.actions, chances, drawn_place(chances, uniform))
+
+    def row_probabilities(self, row: Mapping[str, Any]) -> Floats:
+        """`probabilities` for one row, without the cost of setting up columns."""
+        for name in self.columns:
+            if name not in row:
+                cure = suggest(name, map(str, dict(row)))
+                raise InputError("The row lacks this column.", cure, column=name)
+        total, share = np.zeros(len(self.keys)), 1.0
+        for rule, places in zip(self.rules, self._places, strict=True):
+            own = rule.own_row(row)
+            if rule.available:
+                own = own * _allowed(label_of(row[rule.available]), rule.own_keys)
+            total[places] += share * own
+            left_over = 1 - own.sum()
+            if left_over <= ROUNDING:
+                return total
+            share *= left_over
+        raise rule._unknown(tuple(label_of(row[name]) for name in rule.columns))
+
+    @cached_property
+    def _places(self) -> list[Ints]:
+        """Where each rule's own actions stand among `keys`."""
+        index = KeyIndex(self.keys)
+        return [np.array([index.find(key) for key in rule.own_keys]) for rule in self.rules]
+
+    def _unknown(self, state: Key) -> InputError:
+        return InputError(
+            f"The policy does not say what to do where {describe(self.columns, state)}.",
+            "Add that state to the policy.",
+        )
+
+    def tested_against(self, baseline: Policy) -> Policy:
+        """The same policy, recording the baseline that a holdout and the monitor compare with."""
+        return replace(self, baseline=baseline)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy and its fallbacks as one file, which `load_policy` reads."""
         from armor.policies.file import save_policy
 
         save_policy(self, path)
+
+
+def actions_of(keys: Sequence[Key]) -> tuple[Any, ...]:
+    return tuple(native(key[0]) if len(key) == 1 else tuple(map(native, key)) for key in keys)
 
 
 def holds_probabilities(table: Floats, shape: tuple[int, int]) -> bool:
@@ -140,11 +185,18 @@ def holds_probabilities(table: Floats, shape: tuple[int, int]) -> bool:
 def availability(rows: Rows, column: str, keys: Sequence[Key]) -> tuple[Ints, Bools]:
     """Each row's listing, and which of `keys` each listing allows. An empty one allows all."""
     listing, texts = rows.groups([column])
-    index = KeyIndex(keys)
-    allowed = np.zeros((len(texts), len(keys) + 1), dtype=bool)
-    for place, (text,) in enumerate(texts):
-        named = [tuple(part.strip() for part in item.split("+")) for item in text.split("|")]
-        whole = [(item.strip(),) for item in text.split("|")]
-        allowed[place, [index.find(key) for key in [*named, *whole, DEFER]]] = True
-        allowed[place] |= not text
-    return listing, allowed[:, :-1]
+    allowed = [_allowed(text, tuple(keys)) for (text,) in texts]
+    return listing, np.array(allowed, dtype=bool).reshape(len(texts), len(keys))
+
+
+@lru_cache(maxsize=1024)
+def _allowed(listing: str, keys: tuple[Key, ...]) -> Bools:
+    items = listing.split("|")
+    named = [tuple(part.strip() for part in item.split("+")) for item in items]
+    index = _index_of(keys)
+    allowed = np.full(len(keys) + 1, not listing)
+    allowed[[index.find(key) for key in [*named, *((item.strip(),) for item in items), DEFER]]] = 1
+    return allowed[:-1]
+
+
+_index_of = lru_cache(maxsize=64)(KeyIndex)

@@ -25,6 +25,7 @@ KINDS = {
     "table": "armor.policies.table.TablePolicy",
     "tree": "armor.policies.tree.TreePolicy",
     "linear": "armor.policies.linear.LinearPolicy",
+    "layered": "armor.policies.layered.LayeredPolicy",
 }
 MAX_BYTES = 2**30  # once unpacked
 MAX_RULES = 100  # a policy, its fallback, that one's fallback, and so on
@@ -46,7 +47,7 @@ _UNREADABLE = (
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     """Write `policy`, fallbacks included. The same policy gives the same bytes."""
     arrays = _packed(policy)
-    _check_size(sum(array.nbytes for array in arrays.values()), len(policy.rules))
+    _check_size(sum(array.nbytes for array in arrays.values()))
     members: dict[str, Any] = {**arrays, "checksum": _bytes(_checksum(arrays))}
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, **members)
@@ -79,17 +80,12 @@ def load_policy(path: str | os.PathLike[str]) -> Policy:
 
 def _packed(policy: Policy) -> Arrays:
     arrays: Arrays = {}
-    names = {home: kind for kind, home in KINDS.items()}
-    rules = []
-    for rule in policy.rules:
-        kind = names.get(f"{type(rule).__module__}.{type(rule).__qualname__}")
-        if kind is None:
-            raise InputError(
-                f"A {type(rule).__name__} cannot be saved.",
-                f"Use one of these kinds of policy: {', '.join(KINDS)}.",
-            )
-        rules.append({"kind": kind, **_encoded(rule, arrays)})
-    manifest = {"format": FORMAT, "version": VERSION, "rules": rules}
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "rules": _encoded(policy, arrays),
+        "baseline": _encoded(policy.baseline, arrays),
+    }
     return {"manifest": _bytes(json.dumps(manifest)), **arrays}
 
 
@@ -105,10 +101,16 @@ def _unpacked(archive: Any) -> Policy:
         raise _too_new(f"format {manifest['version']}")
     if arrays.pop("checksum").tobytes() != _checksum(arrays).encode():
         raise ValueError("its checksum does not match")
-    _check_size(0, len(manifest["rules"]))
+    policy = _chain(manifest["rules"], arrays)
+    baseline = manifest["baseline"]
+    return policy if baseline is None else policy.tested_against(_chain(baseline, arrays))
+
+
+def _chain(rules: list[Mapping[str, Any]], arrays: Arrays) -> Policy:
+    _check_size(rules=len(rules))
     policy = None
-    for rule in reversed(manifest["rules"]):
-        if (kind := dict(rule)["kind"]) not in KINDS:
+    for rule in reversed(rules):
+        if (kind := rule["kind"]) not in KINDS:
             raise _too_new(f"a policy of kind {kind!r}")
         module, _, name = KINDS[kind].rpartition(".")
         parts = {field: value for field, value in rule.items() if field != "kind"}
@@ -120,15 +122,32 @@ def _unpacked(archive: Any) -> Policy:
     return policy
 
 
+def _kind_of(rule: Policy) -> str:
+    for kind, home in KINDS.items():
+        if home == f"{type(rule).__module__}.{type(rule).__qualname__}":
+            return kind
+    raise InputError(
+        f"A {type(rule).__name__} cannot be saved.",
+        f"Use one of these kinds of policy: {', '.join(KINDS)}.",
+    )
+
+
+def _fields(value: Any, arrays: Arrays) -> dict[str, Any]:
+    names = (part.name for part in fields(value) if part.name not in ("fallback", "baseline"))
+    return {name: _encoded(getattr(value, name), arrays) for name in names}
+
+
 def _encoded(value: Any, arrays: Arrays) -> Any:
     """JSON for `value`. Arrays go into `arrays`, and leave their names behind."""
     if isinstance(value, str):
         return value
     if isinstance(value, tuple | list):
         return [_encoded(item, arrays) for item in value]
+    if isinstance(value, Policy):
+        _check_size(rules=len(value.rules))
+        return [{"kind": _kind_of(rule), **_fields(rule, arrays)} for rule in value.rules]
     if is_dataclass(value):
-        names = (part.name for part in fields(value) if part.name != "fallback")
-        return {name: _encoded(getattr(value, name), arrays) for name in names}
+        return _fields(value, arrays)
     if isinstance(value, np.ndarray):
         name = f"array{len(arrays)}"
         arrays[name] = np.ascontiguousarray(value, dtype=value.dtype.newbyteorder("<"))
@@ -151,6 +170,8 @@ def _decoded(value: Any, hint: Any, arrays: Arrays) -> Any:
         return None if value is None else _decoded(value, inner[0], arrays)
     if origin is tuple and isinstance(value, list):
         return tuple([_decoded(item, inner[0], arrays) for item in value])
+    if hint is Policy:
+        return _chain(value, arrays)
     if is_dataclass(hint):
         return _built(hint, value, arrays)
     if origin in (np.ndarray, NDArray) and arrays[value].dtype.kind in "biuf":
@@ -170,7 +191,7 @@ def _bytes(text: str) -> np.ndarray[Any, Any]:
     return np.frombuffer(text.encode(), dtype=np.uint8)
 
 
-def _check_size(size: int, rules: int = 0) -> None:
+def _check_size(size: int = 0, rules: int = 0) -> None:
     if size > MAX_BYTES or rules > MAX_RULES:
         raise InputError(
             f"A saved policy may hold {MAX_BYTES // 2**20:,} MiB and {MAX_RULES} rules, "

@@ -1,19 +1,23 @@
 """Linear softmax policies."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from math import isfinite
+from typing import Any
 
 import numpy as np
 
 from armor.arrays import Floats, Ints
 from armor.policies.base import Policy
-from armor.policies.tree import numbers_in
+from armor.policies.tree import number_of, numbers_in
 from armor.tables.columns import Rows
-from armor.tables.labels import KeyIndex
+from armor.tables.labels import KeyIndex, label_of, shortest
 
 
 @dataclass(frozen=True)
 class Feature:
-    """With a label, whether the column has it. Otherwise the column, standardised; 0 if missing."""
+    """With a label, whether the column has it. Otherwise its standardised value, 0 if missing."""
 
     column: str
     label: str | None = None
@@ -22,7 +26,9 @@ class Feature:
 
     def values(self, rows: Rows) -> Floats:
         if self.label is None:
-            return np.nan_to_num((numbers_in(rows, self.column) - self.centre) / self.scale)
+            return np.nan_to_num(
+                (numbers_in(rows, self.column) - self.centre) / self.scale, posinf=0, neginf=0
+            )
         column = rows.columns[self.column]
         if not self.label and column.numbers is not None:
             return np.isnan(column.numbers).astype(np.float64)
@@ -45,6 +51,33 @@ class LinearPolicy(Policy):
         logits = design_matrix(self.features, rows) @ self.weights
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.arange(rows.size), odds / odds.sum(axis=1, keepdims=True)
+
+    def own_row(self, row: Mapping[str, Any]) -> Floats:
+        numeric, labelled = self._lookups
+        values = np.zeros(len(self.weights))
+        values[0] = 1
+        for place, each in numeric:
+            value = (number_of(row[each.column], each.column) - each.centre) / each.scale
+            values[place] = value if isfinite(value) else 0
+        for column, places in labelled.items():
+            for place in places.get(shortest(label_of(row[column])), ()):
+                values[place] = 1
+        logits = values @ self.weights
+        odds = np.exp(logits - logits.max())
+        return odds / odds.sum()
+
+    @cached_property
+    def _lookups(self) -> tuple[list[tuple[int, Feature]], dict[str, dict[str, list[int]]]]:
+        """The numeric features with their rows of `weights`, and the rows for each label."""
+        numeric = []
+        labelled: dict[str, dict[str, list[int]]] = {}
+        for place, each in enumerate(self.features, start=1):
+            if each.label is None:
+                numeric.append((place, each))
+            else:
+                places = labelled.setdefault(each.column, {})
+                places.setdefault(shortest(each.label), []).append(place)
+        return numeric, labelled
 
     def is_sound(self) -> bool:
         return (

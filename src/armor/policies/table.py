@@ -1,15 +1,16 @@
 """Policies that look their state up in a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from armor.arrays import Floats, Ints
 from armor.policies.base import DEFER, Policy, holds_probabilities
 from armor.tables.columns import Rows
-from armor.tables.labels import Key, KeyIndex
+from armor.tables.labels import Key, KeyIndex, label_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,6 +28,10 @@ class TablePolicy(Policy):
         table = np.zeros((len(places), len(self.own_keys)))
         table[places >= 0] = self.table[places[places >= 0]]
         return group, table
+
+    def own_row(self, row: Mapping[str, Any]) -> Floats:
+        place = self.index.find(tuple([label_of(row[name]) for name in self.own_columns]))
+        return self.table[place] if place >= 0 else np.zeros(len(self.own_keys))
 
     def is_sound(self) -> bool:
         return (

@@ -1,6 +1,10 @@
 """Policies that a person can read as a few yes-or-no questions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from math import isnan, nan
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +12,7 @@ from armor.arrays import Bools, Floats, Ints
 from armor.errors import InputError
 from armor.policies.base import Policy, holds_probabilities
 from armor.tables.columns import Rows
-from armor.tables.labels import MISSING, KeyIndex
+from armor.tables.labels import MISSING, KeyIndex, label_of
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,19 @@ class Split:
     def holds(self, rows: Rows) -> Bools:
         if self.threshold is None:
             codes, labels = rows.columns[self.column].labels
-            index = KeyIndex([(label,) for label in self.labels])
-            return np.array([index.find((label,)) >= 0 for label in labels], dtype=bool)[codes]
+            return np.array([self.holds_for(label) for label in labels], dtype=bool)[codes]
         numbers = numbers_in(rows, self.column)
         return np.where(np.isnan(numbers), self.missing_is_yes, numbers <= self.threshold)
+
+    def holds_for(self, value: Any) -> bool:
+        if self.threshold is None:
+            return self._index.find((label_of(value),)) >= 0
+        number = number_of(value, self.column)
+        return self.missing_is_yes if isnan(number) else number <= self.threshold
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        return KeyIndex([(label,) for label in self.labels])
 
     def words(self, answer: bool) -> str:
         if self.threshold is None:
@@ -44,12 +57,25 @@ class Split:
 def numbers_in(rows: Rows, column: str) -> Floats:
     numbers = rows.columns[column].numbers
     if numbers is None:
-        raise InputError(
-            "The policy needs numbers here, and found text.",
-            "Give numbers, and leave missing values empty.",
-            column=column,
-        )
+        raise _not_a_number(column)
     return numbers
+
+
+def number_of(value: Any, column: str) -> float:
+    if type(value) in (float, int) or isinstance(value, np.number):
+        return float(value)
+    try:
+        return float(label_of(value) or nan)
+    except ValueError:
+        raise _not_a_number(column) from None
+
+
+def _not_a_number(column: str) -> InputError:
+    return InputError(
+        "The policy needs numbers here, and found text.",
+        "Give numbers, and leave missing values empty.",
+        column=column,
+    )
 
 
 def leaves_of(splits: tuple[Split, ...], rows: Rows) -> Ints:
@@ -74,6 +100,13 @@ class TreePolicy(Policy):
 
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         return leaves_of(self.splits, rows), self.table
+
+    def own_row(self, row: Mapping[str, Any]) -> Floats:
+        node = 0 if self.splits else ~0
+        while node >= 0:
+            split = self.splits[node]
+            node = split.yes if split.holds_for(row[split.column]) else split.no
+        return self.table[~node]
 
     def is_sound(self) -> bool:
         count = len(self.splits)

@@ -1,0 +1,148 @@
+"""Keeping a share of episodes on the baseline, with propensities that say so.
+
+An episode follows the baseline with some chance, and the policy otherwise. A step's propensity
+mixes the two by that chance, given the episode's earlier actions (Bayes' rule). Over an episode
+the propensities then multiply to share·Π baseline + (1 − share)·Π policy, which covers both.
+
+Where earlier actions are unknown, or their chances rest on a running system, the side itself is
+given away: the chance becomes 0 or 1 for good. The propensities stay true, and cover less.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Bools, Floats, Ints, pair_up, run_accumulate, run_previous
+from armor.errors import InputError
+from armor.policies.base import DEFER, ROUNDING, Policy, actions_of
+from armor.policies.decision import Decision, decision_of, drawn_place, fresh_uniform
+from armor.tables.columns import Rows
+from armor.tables.labels import Key, KeyIndex, label_of, shortest
+
+HELD_OUT, SHARE = "held_out", "holdout_share"
+CHANCE, NEXT_CHANCE = "held_out_chance", "next_held_out_chance"
+
+
+def hashed_uniform(*labels: str) -> float:
+    """A number in [0, 1) that these labels fix, unrelated to the hash that splits a log."""
+    text = "\0".join(map(shortest, labels)).encode(errors="replace")
+    digest = blake2b(text, digest_size=8, person=b"armor holdout").digest()
+    return (int.from_bytes(digest, "big") >> 11) / 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """A policy and its baseline on some rows: row i follows `[cell[i]]` of either table."""
+
+    cell: Ints
+    policy: Floats
+    baseline: Floats
+    keys: tuple[Key, ...]  # "(defer)" is last
+
+    @classmethod
+    def of(cls, policy: Policy, baseline: Policy, rows: Rows) -> Sides:
+        first, second = policy.choices(rows), baseline.choices(rows)
+        keys = _keys_of_both(policy, baseline)
+        cell, own, other = pair_up(first.cell, second.cell, max(len(second.table), 1))
+        return cls(cell, first.over(keys)[own], second.over(keys)[other], keys)
+
+    def mixed(self, chance: Floats, column: Ints | int) -> Floats:
+        """Each row's probability of one action, where it is held out with this chance."""
+        policy, baseline = self.policy[self.cell, column], self.baseline[self.cell, column]
+        return policy + chance * (baseline - policy)
+
+    def chances(
+        self, action: Ints, held_out: Bools, offsets: Ints, start: Floats
+    ) -> tuple[Floats, Floats]:
+        """The chance of being held out, before and after each step. `start` is by episode."""
+        policy, baseline = self.policy[self.cell, action], self.baseline[self.cell, action]
+        differ = np.abs(self.policy - self.baseline).max(axis=1) > ROUNDING
+        defers = self.policy[:, -1] + self.baseline[:, -1] > 0
+        first = np.repeat(start, np.diff(offsets))
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            given_away = np.where(held_out, np.inf, -np.inf)
+            sign = np.where(defers[self.cell], given_away, np.log(baseline / policy))
+            signs = run_accumulate(np.add, np.where(differ[self.cell], sign, 0), offsets)
+            after = 1 / (1 + np.exp(np.log((1 - first) / first) - signs))
+        before = run_previous(after, offsets, 0)
+        before[offsets[:-1]] = start
+        return before, after
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """`policy`, except that a `share` of episodes, picked by their ids, follows its baseline."""
+
+    policy: Policy
+    share: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.share < 1:
+            raise InputError(f"--holdout is {self.share}.", "Give a share of episodes, like 0.1.")
+        _ = self.baseline
+
+    @property
+    def baseline(self) -> Policy:
+        if self.policy.baseline is None:
+            raise InputError(
+                "This policy does not record the baseline that it replaces.",
+                "Add --baseline, or use the policy.npz that `armor improve` wrote.",
+            )
+        return self.policy.baseline
+
+    def holds(self, episodes: Iterable[Any]) -> Bools:
+        """Which of these episode ids stay on the baseline. A larger share keeps them there."""
+        return np.array([hashed_uniform(label_of(name)) < self.share for name in episodes], bool)
+
+    def decide(
+        self, row: Mapping[str, Any], *, episode: Any, step: int = 0, chance: float | None = None
+    ) -> Decision:
+        """One step. After step 0, pass the last decision's `next_held_out_chance` as `chance`."""
+        if not label_of(episode):
+            raise InputError("The episode id is missing.", "Give every episode its own id.")
+        held_out = bool(self.holds([episode])[0])
+        if step == 0:
+            chance = self.share
+        elif chance is None:
+            chance = float(held_out)
+        elif not 0 <= chance <= 1 or chance == (not held_out):
+            raise foreign_chance(chance)
+        actions, own, other = self._layout
+        policy, baseline = np.zeros((2, len(actions)))
+        policy[own] = self.policy.row_probabilities(row)
+        baseline[other] = self.baseline.row_probabilities(row)
+        place = drawn_place(baseline if held_out else policy, fresh_uniform())
+        excess = baseline - policy
+        mixed = policy + chance * excess
+        if not mixed[-1]:
+            chance = float(chance * baseline[place] / mixed[place])
+        elif np.abs(excess).max() > ROUNDING:
+            chance = float(held_out)
+        return decision_of(actions, mixed, place, held_out, min(chance, 1.0))
+
+    @cached_property
+    def _layout(self) -> tuple[tuple[Any, ...], Ints, Ints]:
+        keys = _keys_of_both(self.policy, self.baseline)
+        find = KeyIndex(keys).find
+        own, other = ([find(key) for key in each.keys] for each in (self.policy, self.baseline))
+        return actions_of(keys), np.array(own), np.array(other)
+
+
+def foreign_chance(chance: float, **place: Any) -> InputError:
+    return InputError(
+        f"This episode cannot have been held out with a chance of {chance:g}.",
+        f"Give the {NEXT_CHANCE} of its previous step, and keep --holdout the same throughout.",
+        **place,
+    )
+
+
+def _keys_of_both(policy: Policy, baseline: Policy) -> tuple[Key, ...]:
+    index = KeyIndex(policy.keys)
+    keys = (*policy.keys, *(key for key in baseline.keys if index.find(key) < 0))
+    return (*(key for key in keys if key != DEFER), DEFER)

@@ -1,0 +1,50 @@
+"""A policy that defers, laid over a running system whose probabilities are known."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Floats, Ints
+from armor.policies.base import DEFER, Policy
+from armor.tables.columns import Rows
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LayeredPolicy(Policy):
+    """Acts as `override` does, and leaves what that defers to the fallback."""
+
+    override: Policy
+
+    def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
+        choices = self.override.choices(rows)
+        return choices.cell, choices.table[:, self._acting]
+
+    def own_row(self, row: Mapping[str, Any]) -> Floats:
+        return self.override.row_probabilities(row)[self._acting]
+
+    @cached_property
+    def _acting(self) -> Ints:
+        return np.flatnonzero([key != DEFER for key in self.override.keys])
+
+    def is_sound(self) -> bool:
+        acting = tuple(key for key in self.override.keys if key != DEFER)
+        return (self.own_keys, self.own_columns) == (acting, self.override.columns)
+
+
+def laid_over(policy: Policy, system: Policy) -> Policy:
+    """`policy`, with `system` deciding wherever it defers."""
+    acting = tuple(key for key in policy.keys if key != DEFER)
+    if acting == policy.keys:
+        return policy
+    if not acting:
+        return system
+    return LayeredPolicy(
+        action_columns=policy.action_columns,
+        own_keys=acting,
+        own_columns=policy.columns,
+        override=policy,
+        fallback=system,
+    )
