@@ -1,0 +1,242 @@
+"""A confidence set over all tabular models, and bounds that hold in every model of it.
+
+docs/certificate.md has the proof. Every array here is a true bound at every sweep, so stopping
+early costs tightness and never validity. NaN stands for "no bound".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from armor.arrays import Bools, Floats
+from armor.errors import InputError
+from armor.logs.log import Log
+from armor.logs.question import Question
+from armor.pessimism.balls import Balls, surprise
+from armor.pessimism.experience import Experience, Tally
+from armor.pessimism.ranges import Limits, Ranges, ranges_to_come
+from armor.policies.base import Policy
+
+_TOLERANCE = 1e-6  # of the range of returns
+_MOST_SWEEPS = 10_000
+_MOST_WORK = 300_000_000  # outcomes × sweeps, for one recursion
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """Lower bounds for one policy."""
+
+    gain: float  # on the mean over start states
+    by_state: Floats  # on the gain from each state, at the first step
+    anywhere: float  # on the gain from any state at all, or NaN
+
+
+@dataclass(frozen=True, eq=False)
+class ConfidenceSet:
+    """Holds the true model with probability 1 − delta, however the logged actions were chosen."""
+
+    experience: Experience
+    ranges: Ranges
+    baseline: Floats  # states × actions
+    gamma: float
+    delta: float
+
+    @classmethod
+    def of(
+        cls, log: Log, baseline: Policy, question: Question, value_range: Limits | None = None
+    ) -> ConfidenceSet:
+        if (log.max_cluster_size or 1) > 1:
+            raise InputError(
+                "The certificate needs independent episodes, and those of a cluster are not.",
+                "Leave out --markov: the default test allows for clusters.",
+            )
+        if log.continuous_action is not None:
+            raise InputError(
+                "The certificate needs a finite set of actions.",
+                "Group the actions into a few levels, or leave out --markov.",
+            )
+        data = Experience.of(log.with_actions(baseline.keys), question.horizon)
+        rewards = question.reward_limits(log)
+        if data.independent_rows:  # no row is a whole episode, whatever `log.one_step` says
+            returns, rewards = None, question.reward_range and rewards
+        else:
+            returns = (question.return_limits if value_range else question.required_limits)(log)
+        (question if returns else replace(question, return_range=None)).check(log)
+        if value_range and log.is_cost:
+            value_range = (-value_range[1], -value_range[0])
+        ranges = ranges_to_come(
+            data, question.gamma, returns=returns, rewards=rewards, values=value_range
+        )
+        return cls(data, ranges, data.table(baseline), question.gamma, question.delta)
+
+    @cached_property
+    def levels(self) -> dict[str, float]:
+        """−ln of the chance that one ball of each kind may miss, in shares fixed in advance."""
+        shares = {"baseline": 0.5, "outcomes": 0.15, "moves": 0.15, "payments": 0.1}
+        shares["baseline"] /= max(self.stages - 1, 1)
+        if self.experience.horizon == 1:
+            shares["payments"] = 0.9  # the other three are never used
+        seen = np.count_nonzero(self.experience.visits)
+        levels = {kind: surprise(self.delta * share, int(seen)) for kind, share in shares.items()}
+        starts = int(np.count_nonzero(self.experience.starts))
+        return levels | {
+            "starts": -np.log(0.05 * self.delta),
+            "each start": surprise(0.05 * self.delta, starts),
+        }
+
+    @property
+    def stages(self) -> int:
+        return self.experience.horizon or 1
+
+    def balls(self, kind: str) -> Balls:
+        data = self.experience
+        tally: Tally = data.outcomes if kind == "baseline" else getattr(data, kind)
+        make = Balls.for_one_mean if kind in ("baseline", "payments") else Balls.for_every_mean
+        return make(tally.pair, tally.count, data.pairs, self.levels[kind])
+
+    @cached_property
+    def baseline_low(self) -> Floats:
+        """Stages × states × actions: the baseline's action values are at least this."""
+        return self._baseline_values(1, self.ranges.low)
+
+    @cached_property
+    def baseline_high(self) -> Floats:
+        return -self._baseline_values(-1, -self.ranges.high)
+
+    def bound(self, policy: Floats, *, differs_elsewhere: bool = False) -> Bound:
+        """Bound the gain of any policy, even one chosen from this log.
+
+        `differs_elsewhere` says that it may also leave the baseline in states that the log lacks.
+        """
+        changed = (policy != self.baseline).any(axis=1)
+        recursion = Recursion(self, policy > 0, None if differs_elsewhere else changed)
+        value, gain = recursion.first()
+        if not self.experience.horizon and not differs_elsewhere:
+            more = policy - self.baseline
+            surely = np.where(more > 0, self.baseline_low[0], self.baseline_high[0])
+            if ((more * surely).sum(axis=1)[changed] > 0).all():  # policy improvement theorem
+                value = (self.baseline * self.baseline_low[0]).sum(axis=1)
+                gain = np.zeros_like(gain)
+        _, gain = self.sweep(
+            lambda stage, *ahead: recursion.states(stage, policy, *recursion.pairs(stage, *ahead)),
+            value,
+            gain,
+        )
+        anywhere = recursion.anywhere(gain)
+        return Bound(self._over_starts(gain, anywhere), gain, anywhere)
+
+    def sweep(
+        self, backup: Callable[..., tuple[Floats, ...]], *bounds: Floats
+    ) -> tuple[Floats, ...]:
+        """Apply `backup(stage, *bounds)` from the last stage to the first, or until it settles."""
+        if self.experience.horizon:
+            for stage in reversed(range(self.stages)):
+                bounds = backup(stage, *bounds)
+            return bounds
+        work = len(self.experience.outcomes.pair) + self.experience.pairs
+        for _ in range(min(_MOST_WORK // work, _MOST_SWEEPS)):
+            old, bounds = bounds, tuple(map(np.fmax, bounds, backup(0, *bounds)))
+            if not (np.subtract(bounds, old) > -_TOLERANCE * self.ranges.worst_loss).any():
+                break
+        return bounds
+
+    @cached_property
+    def mean_reward_low(self) -> Floats | None:
+        if self.ranges.reward is None:
+            return None
+        floor = np.full(self.experience.pairs, float(self.ranges.reward[0]))
+        return self.balls("payments").lowest(self.experience.payments.reward, floor)
+
+    def _baseline_values(self, sign: int, floor: Floats) -> Floats:
+        """Lower bounds on sign × the baseline's action values."""
+        data, balls = self.experience, self.balls("baseline")
+        q = np.empty((self.stages, *data.shape))
+
+        def backup(stage: int, value: Floats) -> tuple[Floats]:
+            least = data.by_pair(floor[stage])
+            if stage + 1 == data.horizon:
+                low = self.balls("payments").lowest(sign * data.payments.reward, least)
+            else:
+                worth = sign * data.outcomes.reward + self.gamma * data.outcomes.ahead(value)
+                low = balls.lowest(worth, least)
+            q[stage] = low.reshape(data.shape)
+            return ((self.baseline * q[stage]).sum(axis=1),)
+
+        self.sweep(backup, floor[-1])
+        return q
+
+    def _over_starts(self, gain: Floats, anywhere: float) -> float:
+        data = self.experience
+        floor = float(np.fmax(anywhere, self.ranges.worst_loss))
+        if data.independent_rows and floor < 0:
+            return floor  # rows do not tell where episodes start
+        count, height = data.starts[data.starts > 0], np.fmax(gain[data.starts > 0] - floor, 0)
+        one = np.zeros(len(count), dtype=np.int64)
+        together = Balls.for_every_mean(one, count, 1, self.levels["starts"])
+        # A gain in one start state among thousands would vanish in that ball, but not in its own.
+        repeats = np.column_stack([count - 1, count.sum() - count]).ravel()
+        each = np.arange(len(repeats)) // 2
+        apart = Balls.for_one_mean(each, repeats, len(count), self.levels["each start"])
+        chance = apart.lowest(np.tile([1.0, 0.0], len(count)), np.zeros(len(count)))
+        return floor + float(max(together.lowest(height, np.zeros(1))[0], chance @ height))
+
+
+class Recursion:
+    """One step back for a policy's value and for its gain, each of which tightens the other."""
+
+    def __init__(self, models: ConfidenceSet, used: Bools, changed: Bools | None) -> None:
+        self.models, self.changed = models, changed
+        self.outcomes, self.moves = (
+            replace(balls, count=balls.count * used.ravel()[balls.group])
+            for balls in (models.balls("outcomes"), models.balls("moves"))
+        )
+        self.unpaid = replace(self.moves)
+        self.least_gain = 0.0
+
+    def first(self) -> tuple[Floats, Floats]:
+        """Bounds on the value and the gain that hold for every policy."""
+        low, high = self.models.ranges.low[-1], self.models.ranges.high[-1]
+        return low, low - high
+
+    def anywhere(self, gain: Floats) -> float:
+        """From any state, the two policies run alike until they reach one where they differ."""
+        if self.changed is None:
+            return np.nan
+        least = float(gain[self.changed].min(initial=0))
+        if self.models.experience.horizon:  # they may part at any later stage
+            least = self.least_gain = float(np.minimum(least, self.least_gain))
+        return least
+
+    def pairs(self, stage: int, value: Floats, gain: Floats) -> tuple[Floats, Floats]:
+        """Lower bounds on the policy's action values, and on their excess over the baseline's."""
+        models, data, gamma = self.models, self.models.experience, self.models.gamma
+        baseline_low = models.baseline_low[stage]
+        if stage + 1 == data.horizon:
+            return baseline_low, np.zeros(data.shape)
+        low, high = models.ranges.low[stage], models.ranges.high[stage]
+        anywhere = self.anywhere(gain)
+        floor = data.by_pair(np.fmax(gamma * anywhere, low - high))
+        excess = self.moves.lowest(gamma * data.moves.ahead(gain), floor).reshape(data.shape)
+
+        worth = data.outcomes.reward + gamma * data.outcomes.ahead(value)
+        q = self.outcomes.lowest(worth, data.by_pair(low))
+        if models.mean_reward_low is not None and len(worth) > len(data.moves.pair):
+            # Noisy rewards never repeat, so bound their mean apart from the next state.
+            least = np.minimum(models.ranges.anywhere[min(stage + 1, models.stages - 1)], 0)
+            ahead = self.unpaid.lowest(data.moves.ahead(value), np.full(data.pairs, least))
+            q = np.fmax(q, models.mean_reward_low + gamma * ahead)
+        q = np.fmax(q.reshape(data.shape), baseline_low + excess)
+        return q, np.fmax(excess, q - models.baseline_high[stage])
+
+    def states(
+        self, stage: int, policy: Floats, q: Floats, excess: Floats
+    ) -> tuple[Floats, Floats]:
+        """Where both policies take the same action, only its excess counts."""
+        baseline, baseline_high = self.models.baseline, self.models.baseline_high[stage]
+        shared = np.minimum(policy, baseline)
+        gain = shared * excess + (policy - shared) * q - (baseline - shared) * baseline_high
+        return (policy * q).sum(axis=1), gain.sum(axis=1)

@@ -1,0 +1,180 @@
+"""A log as a tabular model sees it: how often each outcome followed each state and action."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from armor.arrays import Floats, Ints, pair_up
+from armor.errors import InputError
+from armor.logs.log import Log
+from armor.models.counts import END, UNKNOWN, successors, without_cut_bias
+from armor.pessimism.balls import sums
+from armor.policies.base import Policy
+from armor.tables.columns import Rows
+from armor.tables.labels import MISSING, Key, KeyIndex
+
+MOST_STATES = 100_000
+MOST_PAIRS = 2_000_000
+MOST_STAGES = 10_000
+MOST_STAGED_PAIRS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Distinct outcomes, sorted by pair s·A + a."""
+
+    pair: Ints
+    successor: Ints  # a state, or END
+    reward: Floats
+    count: Floats
+
+    @classmethod
+    def of(cls, pair: Ints, successor: Ints, reward: Floats, count: Floats | None = None) -> Tally:
+        rewards, paid = np.unique(reward, return_inverse=True)
+        move, pairs, targets = pair_up(pair, successor + 1, int(successor.max(initial=0)) + 2)
+        outcome, moves, payments = pair_up(move, paid, max(len(rewards), 1))
+        total = np.bincount(outcome, count).astype(float)
+        return cls(pairs[moves], targets[moves] - 1, rewards[payments], total)
+
+    def ahead(self, values: Floats) -> Floats:
+        """The value of each outcome's next state. An ending is worth 0."""
+        return np.append(values, 0)[self.successor]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Experience:
+    """States are numbered: first those acted in, then those seen only as a next state."""
+
+    keys: tuple[Key, ...]
+    examples: Rows  # one row for each state acted in
+    action_keys: tuple[Key, ...]
+    horizon: int | None
+    outcomes: Tally  # of the steps whose successor may be used
+    payments: Tally  # of every step, as if each ended its episode
+    starts: Floats  # by state; for independent rows, every row's state
+    presence: Floats  # stages × states: the steps taken there
+    independent_rows: bool
+
+    @classmethod
+    def of(cls, log: Log, horizon: int | None = None) -> Experience:
+        independent = log.one_step and log.next_state is not None
+        horizon = 1 if log.one_step and not independent else horizon
+        # A continuous column shows early, before millions of labels have been spelled.
+        for steps in (min(log.steps, MOST_STATES * 6 // 5), log.steps):
+            rows = log.state if steps == log.steps else log.state.take(np.arange(steps))
+            state, keys = rows.groups()
+            _check_size(len(keys), len(log.actions), horizon)
+        example = np.zeros(len(keys), dtype=np.int64)
+        example[state] = np.arange(log.steps)
+
+        following, keys = _following(log, state, keys, independent)
+        _check_size(len(keys), len(log.actions), horizon)
+        following = without_cut_bias(log, following, None if independent else horizon)
+        pair, known = state * len(log.actions) + log.action, following != UNKNOWN
+        stages = horizon or 1
+        place = state if stages == 1 else log.step * len(keys) + state
+        presence = np.bincount(place, minlength=stages * len(keys)).astype(np.float64)
+        return cls(
+            keys=keys,
+            examples=log.state.take(example),
+            action_keys=log.actions,
+            horizon=horizon,
+            outcomes=Tally.of(pair[known], following[known], log.reward[known]),
+            payments=Tally.of(pair, np.full(log.steps, END), log.reward),
+            starts=np.bincount(state[log.offsets[:-1]], minlength=len(keys)).astype(np.float64),
+            presence=presence.reshape(stages, -1),
+            independent_rows=independent,
+        )
+
+    @property
+    def actions(self) -> int:
+        return len(self.action_keys)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.keys), self.actions
+
+    @property
+    def pairs(self) -> int:
+        return len(self.keys) * self.actions
+
+    @cached_property
+    def visits(self) -> Floats:
+        return sums(self.payments.pair, self.payments.count, self.pairs).reshape(self.shape)
+
+    @cached_property
+    def moves(self) -> Tally:
+        """The outcomes with their rewards ignored."""
+        outcomes = self.outcomes
+        unpaid = np.zeros(len(outcomes.pair))
+        return Tally.of(outcomes.pair, outcomes.successor, unpaid, outcomes.count)
+
+    def by_pair(self, values: Floats) -> Floats:
+        """Each state's value, repeated for its actions."""
+        return np.repeat(values, self.actions)
+
+    def table(self, policy: Policy) -> Floats:
+        """A policy as states × actions. It is uniform in states never acted in: no bound cares."""
+        if others := [name for name in policy.columns if name not in self.examples.names]:
+            raise InputError(
+                "With --markov a policy may look only at the state, and this one reads more.",
+                "Add the column to --state, or give the policy as a table over the states.",
+                column=others[0],
+            )
+        choices = policy.choices(self.examples)
+        if choices.defer.any():
+            raise InputError(
+                "With --markov a policy must say what it does, and this one defers to the running "
+                "system.",
+                "Give its probabilities in every state as a table, with --baseline.",
+            )
+        table = np.full(self.shape, 1 / self.actions)
+        table[: self.examples.size] = choices.over(self.action_keys)[choices.cell]
+        return table
+
+
+def _following(
+    log: Log, state: Ints, keys: tuple[Key, ...], independent: bool
+) -> tuple[Ints, tuple[Key, ...]]:
+    """Each step's successor, and the states with those added that were only ever entered."""
+    following = successors(log, state)
+    cut = np.flatnonzero(independent | (following == UNKNOWN))
+    if log.next_state is None or len(cut) == 0:
+        return following, keys
+    width = len(log.next_state.names)  # it lacks the column of available actions, which is last
+    short = [key[:width] for key in keys]
+    if len(set(short)) < len(keys):
+        raise InputError(
+            "The available actions vary within a state, and --next-state does not give them.",
+            "Add what decides them to --state and --next-state.",
+            column=log.available,
+        )
+    group, entered = log.next_state.take(cut).groups()
+    index, known = KeyIndex(short), list(keys)
+    places = np.array([index.find(key) for key in entered], dtype=np.int64)
+    for place in np.flatnonzero(places < 0):
+        if set(entered[place]) == {MISSING}:
+            places[place] = END if independent else UNKNOWN
+        else:
+            places[place] = len(known)
+            known.append(entered[place] + (MISSING,) * (len(keys[0]) - width))
+    following[cut] = places[group]
+    return following, tuple(known)
+
+
+def _check_size(states: int, actions: int, horizon: int | None) -> None:
+    if states > MOST_STATES or states * actions > MOST_PAIRS:
+        raise InputError(
+            f"At least {states:,} states with {actions:,} actions pass the certificate's limit of "
+            f"{MOST_STATES:,} states and {MOST_PAIRS:,} state-action pairs.",
+            "Use fewer or coarser state columns.",
+        )
+    if horizon and (horizon > MOST_STAGES or horizon * states * actions > MOST_STAGED_PAIRS):
+        raise InputError(
+            f"A horizon of {horizon:,} with {states * actions:,} state-action pairs passes the "
+            f"certificate's limit of {MOST_STAGES:,} steps, or {MOST_STAGED_PAIRS:,} in product.",
+            "Leave out --horizon if no time limit ends the episodes, or use coarser states.",
+        )

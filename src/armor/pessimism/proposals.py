@@ -1,0 +1,63 @@
+"""Policies worth certifying. Any heuristic will do here, since the bound holds for all at once."""
+
+import numpy as np
+
+from armor.arrays import Bools, Floats
+from armor.models.mdp import MDP
+from armor.pessimism.confidence import ConfidenceSet, Recursion
+
+_DOUBTS = (0.5, 0.25, 0.1)  # the share of each interval's width that a proposal heeds
+_DARES = (0, 0.25, 1)  # the share of that width by which a proposal lowers the bar
+
+
+def proposals(models: ConfidenceSet, fitted: MDP) -> list[Floats]:
+    """Distinct policies, from timid to bold, that each leave the baseline somewhere."""
+    baseline, seen = models.baseline, models.experience.visits > 0
+    low, high = (_typical(models, q) for q in (models.baseline_low, models.baseline_high))
+    centre = np.clip(fitted.backup(fitted.state_values(baseline)), low, high)
+    offered, asked = _best_case(models)
+    trades = [
+        (low, high),  # gains from every state, so no doubt about the start can block it
+        *((centre + doubt * (low - centre), centre + doubt * (high - centre)) for doubt in _DOUBTS),
+        *((offered, asked - dare * (high - low)) for dare in _DARES),
+    ]
+    found = [baseline]
+    for trade in trades:
+        policy = _shift(baseline, seen, *trade)
+        if not any(np.array_equal(policy, other) for other in found):
+            found.append(policy)
+    return found[1:]
+
+
+def _best_case(models: ConfidenceSet) -> tuple[Floats, Floats]:
+    """Maximise the certificate state by state: action values, and what each must beat."""
+    data, seen = models.experience, models.experience.visits > 0
+    recursion = Recursion(models, seen, np.zeros(len(data.keys), dtype=bool))
+    offered, asked = np.empty((2, models.stages, *data.shape))
+
+    def backup(stage: int, value: Floats, gain: Floats) -> tuple[Floats, Floats]:
+        q, excess = recursion.pairs(stage, value, gain)
+        offered[stage], asked[stage] = q, models.baseline_high[stage] + excess
+        policy = _shift(models.baseline, seen, q, asked[stage])
+        return q.max(axis=1), recursion.states(stage, policy, q, excess)[1]
+
+    models.sweep(backup, recursion.first()[0], np.zeros(len(data.keys)))
+    return _typical(models, offered), _typical(models, asked)
+
+
+def _shift(baseline: Floats, seen: Bools, offered: Floats, asked: Floats) -> Floats:
+    """Move to each state's best offer the probability of every action that asks less."""
+    offered = np.where(seen, offered, -np.inf)
+    states, best = np.arange(len(baseline)), offered.argmax(axis=1)
+    moved = baseline * (asked < offered[states, best, None])
+    moved[states, best] = 0
+    policy = baseline - moved
+    policy[states, best] += moved.sum(axis=1)
+    return policy
+
+
+def _typical(models: ConfidenceSet, staged: Floats) -> Floats:
+    """The mean over the stages at which each state was logged."""
+    presence = models.experience.presence
+    share = presence / np.maximum(presence.sum(axis=0), 1)
+    return np.einsum("ts,tsa->sa", share, np.nan_to_num(staged))

@@ -1,0 +1,123 @@
+"""The range of the return still to come from each state, deduced from what the user declared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armor.arrays import Floats
+from armor.errors import InputError
+from armor.models.counts import END
+from armor.pessimism.experience import Experience, Tally
+from armor.tables.labels import describe
+
+Limits = tuple[float, float]
+
+_SLACK = 1e-9
+_HOPELESS = 1e100  # a wider range is as good as none, and would overflow
+_MOST_SWEEPS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Stages × states, with NaN where nothing is known. Without a horizon there is one stage."""
+
+    low: Floats
+    high: Floats
+    reward: Limits | None  # of any one step
+    anywhere: Floats  # stages: the least return to come from any state, seen or not
+    worst_loss: float  # the least gain of any policy over any other, from any start
+
+
+def ranges_to_come(
+    experience: Experience,
+    gamma: float,
+    *,
+    returns: Limits | None = None,
+    rewards: Limits | None = None,
+    values: Limits | None = None,
+) -> Ranges:
+    """Combine the declared ranges of whole returns, of rewards, and of returns still to come.
+
+    A logged step is a possible step. If all returns from s lie in [low, high] and s has led to s'
+    with reward r, then in a Markov world all returns from s' lie in [low − r, high − r] / γ.
+    That is a deduction, so it spends no δ.
+    """
+    horizon, states = experience.horizon, len(experience.keys)
+    left = np.arange(horizon, 0.0, -1) if horizon else np.array([np.inf])
+    total = left if gamma == 1 else (1 - gamma**left) / (1 - gamma)
+    least, most = (np.full(len(left), end) for end in values or (np.nan, np.nan))
+    if rewards and np.isfinite(total[0]):
+        least = np.fmax(least, np.minimum(rewards[0], rewards[0] * total))
+        most = np.fmin(most, np.maximum(rewards[1], rewards[1] * total))
+    low, high = (np.repeat(ends[:, None], states, axis=1) for ends in (least, most))
+    first_low, first_high = returns or (np.nan, np.nan)
+    worst_loss = np.fmax(first_low, least[0]) - np.fmin(first_high, most[0])
+    ranges = Ranges(low, high, rewards, least, float(worst_loss))
+
+    if returns:
+        first = experience.starts > 0
+        low[0, first] = np.fmax(low[0, first], returns[0])
+        high[0, first] = np.fmin(high[0, first], returns[1])
+        _follow_steps(experience, ranges, gamma)
+    elif np.isnan(least[0]):
+        raise InputError(
+            "The certificate needs the range of the return still to come from any state.",
+            "Add --value-range LO HI; or --reward-range LO HI with --horizon or a --gamma below 1.",
+        )
+    _check(experience, ranges, gamma)
+    return ranges
+
+
+def _follow_steps(experience: Experience, ranges: Ranges, gamma: float) -> None:
+    outcomes, horizon = experience.outcomes, experience.horizon
+    live = outcomes.successor != END
+    source = outcomes.pair[live] // experience.actions
+    target, reward = outcomes.successor[live], outcomes.reward[live]
+    for sweep in range(horizon - 1 if horizon else _MOST_SWEEPS):
+        now, then = (sweep, sweep + 1) if horizon else (0, 0)
+        slack = _SLACK * np.abs(ranges.high[now] - ranges.low[now])[source]
+        changed = np.zeros(len(target), dtype=bool)
+        for ends, sign in ((ranges.low, 1), (ranges.high, -1)):
+            implied = (ends[now, source] - reward) / gamma
+            # Without the slack, rounding would feed on itself around a loop.
+            news = ~(sign * (implied - ends[then, target]) <= slack) & (abs(implied) < _HOPELESS)
+            (np.fmax if sign > 0 else np.fmin).at(ends[then], target[news], implied[news])
+            changed |= news
+        if horizon:
+            continue
+        if not changed.any() or (ranges.low > ranges.high).any():
+            break
+        if sweep > len(experience.keys):  # only a loop that narrows for ever gets this far
+            raise _contradiction(experience, target[changed][0])
+
+
+def _check(experience: Experience, ranges: Ranges, gamma: float) -> None:
+    """Refuse when a logged step, with any future at all, would leave its state's range."""
+
+    def check(tally: Tally, stage: int, least: Floats, most: Floats) -> None:
+        state = tally.pair // experience.actions
+        low, high = ranges.low[stage, state], ranges.high[stage, state]
+        slack = 1000 * _SLACK * (np.abs(low) + np.abs(high) + np.abs(tally.reward))
+        outside = np.fmax(tally.reward + gamma * least, low) > slack + np.fmin(
+            tally.reward + gamma * most, high
+        )
+        if outside.any():
+            raise _contradiction(experience, state[outside.argmax()])
+
+    outcomes, horizon = experience.outcomes, experience.horizon
+    for stage in range(horizon - 1 if horizon else 1):
+        then = stage + 1 if horizon else 0
+        check(outcomes, stage, outcomes.ahead(ranges.low[then]), outcomes.ahead(ranges.high[then]))
+    if horizon:
+        nothing = np.zeros(len(experience.payments.pair))
+        check(experience.payments, horizon - 1, nothing, nothing)
+
+
+def _contradiction(experience: Experience, state: int) -> InputError:
+    where = describe(experience.examples.names, experience.keys[state])
+    return InputError(
+        f"Logged steps ({where}) can be chained into an episode whose return leaves the declared "
+        "range, so that range and --markov cannot both hold.",
+        "Add --horizon if a time limit ends the episodes. Otherwise widen the range, "
+        "or declare --reward-range with a --gamma below 1 in its place.",
+    )
