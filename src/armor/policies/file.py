@@ -26,6 +26,9 @@ KINDS = {
     "tree": "armor.policies.tree.TreePolicy",
     "linear": "armor.policies.linear.LinearPolicy",
     "layered": "armor.policies.layered.LayeredPolicy",
+    "action-column": "armor.policies.columns.ActionColumnPolicy",
+    "probability-columns": "armor.policies.columns.ProbabilityColumnsPolicy",
+    "uniform-available": "armor.policies.columns.UniformAvailablePolicy",
 }
 MAX_BYTES = 2**30  # once unpacked
 MAX_RULES = 100  # a policy, its fallback, that one's fallback, and so on

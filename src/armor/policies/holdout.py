@@ -11,7 +11,7 @@ given away: the chance becomes 0 or 1 for good. The propensities stay true, and 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
@@ -51,6 +51,9 @@ class Sides:
         keys = _keys_of_both(policy, baseline)
         cell, own, other = pair_up(first.cell, second.cell, max(len(second.table), 1))
         return cls(cell, first.over(keys)[own], second.over(keys)[other], keys)
+
+    def take(self, rows: Ints) -> Sides:
+        return replace(self, cell=self.cell[rows])
 
     def mixed(self, chance: Floats, column: Ints | int) -> Floats:
         """Each row's probability of one action, where it is held out with this chance."""

@@ -1,0 +1,40 @@
+"""`armor apply`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from armor.cli.console import console, showing_progress
+from armor.jobs.apply import Applying, apply
+from armor.report.applied import notes
+from armor.tables.write import write_table
+
+
+def run(
+    policy: str,
+    rows: str,
+    /,
+    *,
+    out: Path | None = None,
+    applying: Annotated[Applying, Parameter(name="*")] = Applying(),  # noqa: B008
+) -> None:
+    """Choose an action for each row, and say what propensity to log.
+
+    Parameters
+    ----------
+    policy
+        A saved policy (policy.npz) or a policy table.
+    rows
+        The rows to act on. Their columns are kept.
+    out
+        A .csv or .parquet file to write. Default: CSV on standard output.
+    """
+    with showing_progress():
+        applied = apply(policy, rows, **vars(applying))
+    write_table(out, applied.table)
+    if out:
+        console().print(applied)
+    else:
+        print(*notes(applied), sep="\n", end="\n" if notes(applied) else "", file=sys.stderr)

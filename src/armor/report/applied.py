@@ -1,0 +1,33 @@
+"""What `apply` did, in a few lines."""
+
+from rich.console import Group
+
+from armor.jobs.apply import Applied
+from armor.report.text import bullets, grid, text
+
+_MOST_ACTIONS = 12
+
+
+def terminal(applied: Applied) -> Group:
+    commonest = sorted(applied.counts.items(), key=lambda item: -item[1])
+    counts = [(action, f"{count:,}") for action, count in commonest[:_MOST_ACTIONS]]
+    if rest := commonest[_MOST_ACTIONS:]:
+        counts.append((f"{len(rest):,} others", f"{sum(count for _, count in rest):,}"))
+    held_out = f", of which {applied.held_out:,} stay on the baseline" if applied.held_out else ""
+    return Group(
+        text(f"Chose actions for {applied.rows:,} rows{held_out}.", "bold"),
+        grid(counts),
+        bullets(notes(applied)),
+    )
+
+
+def notes(applied: Applied) -> list[str]:
+    lines = [f"The input's column {old!r} is now {new!r}." for old, new in applied.renamed.items()]
+    if applied.without_propensity:
+        lines.append(
+            f"In {applied.without_propensity:,} rows the running system has a say, so the "
+            "propensity is empty. Where the action is (defer), let that system choose. Log the "
+            "action taken, with p_<action> + p_(defer) × that system's own probability of it. "
+            "Or give the system as --running-system, and both are filled in."
+        )
+    return lines
