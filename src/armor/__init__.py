@@ -13,6 +13,8 @@ _HOMES = {
     "read_log": "armor.logs.read",
     "Log": "armor.logs.log",
     "read_policy": "armor.policies.read",
+    "load_policy": "armor.policies.file",
+    "Holdout": "armor.policies.holdout",
     "Policy": "armor.policies.base",
     "improve": "armor.jobs.improve",
     "Verdict": "armor.safety.verdict",
@@ -22,6 +24,7 @@ _HOMES = {
     "monitor": "armor.jobs.monitor",
     "next_round": "armor.jobs.rounds",
     "audit": "armor.jobs.audit",
+    "simulate": "armor.jobs.simulate",
 }
 _PACKAGES = ("bounds", "domains", "estimators", "pessimism", "search")
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from armor.arrays import Floats, Ints, draw, mix, offsets_of
+from armor.errors import InputError
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.models.counts import END
@@ -17,6 +18,9 @@ from armor.policies.table import TablePolicy
 from armor.tables.columns import NumberColumn, Rows, TextColumn
 from armor.tables.labels import Key
 from armor.tables.source import RowsSource
+
+_MOST_EPISODES = 10_000_000
+_IDS_PER_SEED = 10**9  # so that logs from different seeds can be joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +115,10 @@ class Domain:
         self, episodes: int, seed: int = 0, *, policy: Policy | None = None, cut_at: int = 10_000
     ) -> Log:
         """A log that declares its logging policy. Episodes are cut off after `cut_at` steps."""
+        if not 1 <= episodes <= _MOST_EPISODES:
+            raise InputError(f"--episodes is {episodes}.", f"Give 1 to {_MOST_EPISODES:,}.")
+        if not 0 <= seed < 2**33:
+            raise InputError(f"--seed is {seed}.", "Give a whole number from 0 to 8 billion.")
         table = self.logging if policy is None else self.table(policy)
         episode, outcome = self._run(table, episodes, np.random.default_rng(seed), cut_at)
         state, action = np.divmod(self.outcomes.pair[outcome], len(self.actions))
@@ -120,9 +128,10 @@ class Domain:
         observed, reward = self.observed.take(state), self.outcomes.reward[outcome]
         propensity = table[state, action]
         step = np.arange(len(state)) - offsets[episode]
-        counters = {"episode": NumberColumn(episode), "step": NumberColumn(step)}
+        ids = seed * _IDS_PER_SEED + np.arange(episodes)
         columns = {
-            **({} if self.horizon == 1 else counters),
+            "episode": NumberColumn(ids[episode]),
+            "step": NumberColumn(step),
             **observed.columns,
             "action": TextColumn.of(action, self.actions),
             "reward": NumberColumn(reward),
@@ -142,7 +151,7 @@ class Domain:
             reward=reward,
             propensity=propensity,
             logging_policy=self.logging_policy if policy is None else self.policy(table),
-            unit_id=mix(np.arange(episodes, dtype=np.uint64)),
+            unit_id=mix(ids.astype(np.uint64)),
             truncated=truncated if truncated.any() else None,
         )
 

@@ -121,5 +121,4 @@ class Log:
         return policy.choices(self.rows(policy.columns))
 
     def error(self, step: int, column: str | None, problem: str, cure: str) -> InputError:
-        row = self.source.row_number(int(self.origin[step]))
-        return InputError(problem, cure, file=self.source.name, row=row, column=column)
+        return self.source.error(int(self.origin[step]), column, problem, cure)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from armor.arrays import Floats, Hashes, Ints, mix, offsets_of
+from armor.errors import InputError
 from armor.logs.log import Log
 
 
@@ -43,6 +44,22 @@ class Units:
     def before(self, share: float) -> int:
         """How many units lie in the first `share` of the order."""
         return int(np.searchsorted(self.position, share))
+
+    @property
+    def pilot(self) -> int:
+        """How many units are enough to set up the test of a policy that was fixed in advance."""
+        return min(max(self.before(0.02), min(30, len(self) // 5)), 5000)
+
+    def split(self, first: int) -> tuple[Log, Log]:
+        """The first units and the rest, with at least one on each side."""
+        if len(self) < 2:
+            raise InputError(
+                "The log has only one independent episode or cluster.",
+                "Log more; if rows are separate episodes, leave out --episode.",
+                file=self.log.source.name,
+            )
+        first = min(max(first, 1), len(self) - 1)
+        return self.part(0, first), self.part(first)
 
     def part(self, start: int = 0, stop: int | None = None) -> Log:
         """These units' episodes, in order."""

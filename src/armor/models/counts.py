@@ -11,6 +11,8 @@ from armor.arrays import Floats, Ints
 from armor.errors import InputError
 from armor.logs.log import Log
 from armor.models.mdp import MDP
+from armor.policies.base import Choices
+from armor.tables.labels import KeyIndex
 
 END = -1  # the episode ended
 UNKNOWN = -2  # the step says nothing about what comes next
@@ -26,6 +28,16 @@ def successors(log: Log, state: Ints, logged_next: Ints | None = None) -> Ints:
         cut = last[log.truncated]
         following[cut] = UNKNOWN if logged_next is None else logged_next[cut]
     return following
+
+
+def logged_next(log: Log) -> Ints | None:
+    """Each step's declared next state. One from which no step was logged counts as the end."""
+    if log.next_state is None or set(log.next_state.names) != set(log.state.names):
+        return None
+    index = KeyIndex(log.state.groups()[1])
+    group, keys = log.next_state.groups(log.state.names)
+    places = np.array([index.find(key) for key in keys], dtype=np.int64)
+    return np.where(places < 0, END, places)[group]
 
 
 def without_cut_bias(log: Log, following: Ints, horizon: int | None) -> Ints:
@@ -44,6 +56,13 @@ def without_cut_bias(log: Log, following: Ints, horizon: int | None) -> Ints:
             file=log.source.name,
         )
     return np.where(np.isin(log.step, cuts), UNKNOWN, following)
+
+
+def mean_choices(choices: Choices, group: Ints, groups: int) -> Choices:
+    """A policy's probabilities, averaged over the rows of each group."""
+    shares = 1 / np.bincount(group, minlength=groups)[group]
+    mixing = sparse.coo_array((shares, (group, choices.cell)), (groups, len(choices.table)))
+    return Choices(group, (mixing @ choices.table).reshape(groups, -1), choices.keys)
 
 
 def check_pairs(states: int, actions: int) -> None:

@@ -14,7 +14,8 @@ from armor.models.shrinkage import shrunk_means
 from armor.tables.labels import KeyIndex
 
 _BINS = 12
-_FEWEST_PER_LABEL = 10  # steps; a numeric column with fewer is binned
+_FEWEST_PER_LABEL = 4  # steps; a numeric column with fewer is binned
+_FEWEST_MEASURED = 50  # distinct values
 _LAST_STEP = 200  # later steps are not told apart
 
 Grouping = Callable[[Log], Ints]  # each step's group, or -1 for one not met in training
@@ -67,7 +68,7 @@ def is_measurement(log: Log, name: str) -> bool:
     if numbers is None:
         return False
     sample = numbers[:: max(1, log.steps // 200_000)]
-    return len(np.unique(sample)) > max(_BINS, len(sample) / _FEWEST_PER_LABEL)
+    return len(np.unique(sample)) > max(_FEWEST_MEASURED, len(sample) / _FEWEST_PER_LABEL)
 
 
 def _groupings(log: Log) -> list[Grouping]:

@@ -48,6 +48,20 @@ class MDP:
         """The expected discounted number of visits to each pair, not normalised."""
         return self._total(self.chain(policy).T, self.start)[:, None] * policy
 
+    def stages(self, policy: Floats) -> list[tuple[Floats, Floats]]:
+        """For each step, the discounted chance of each state and the values of the step after.
+
+        Without a horizon all steps have the same values, so they form one stage.
+        """
+        if self.horizon is None:
+            return [(self.occupancy(policy).sum(axis=1), self.state_values(policy))]
+        chain, reward = self.chain(policy), (policy * self.reward).sum(axis=1)
+        visiting, values = [self.start], [np.zeros(len(reward))]
+        for _ in range(self.horizon - 1):
+            visiting.append(chain.T @ visiting[-1])
+            values.append(reward + chain @ values[-1])
+        return list(zip(visiting, values[::-1], strict=True))
+
     def optimal_q(self) -> Floats:
         """The best action values; with a horizon, those of the first step."""
         q = self.reward

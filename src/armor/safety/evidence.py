@@ -36,7 +36,7 @@ class Evidence:
 
     def margin(self, delta: float) -> float:
         """About how far below the gain the bound lies."""
-        normal = NormalDist().inv_cdf(1 - delta) * self.standard_error
+        normal = -NormalDist().inv_cdf(delta) * self.standard_error
         return hypot(normal, log(1 / delta) * self.worst_pull)
 
 
@@ -44,6 +44,7 @@ class Test(Protocol):
     """Made from training episodes, which it may use freely; then weighs policies on others."""
 
     guarantee: ClassVar[Guarantee]
+    aim: Aim
 
     def __init__(self, train: Log, aim: Aim) -> None: ...
 

@@ -58,7 +58,7 @@ class Goal:
     guardrail: Sequence[tuple[str, Literal["lower", "higher"], float, float, float]] = ()
 
     def outcomes(self, log: Log, baseline: Policy, question: Question) -> list[Outcome]:
-        """The reward first. Checks the log against every declared range."""
+        """The reward first."""
         found = [Outcome(self._aim(log, baseline, question))]
         for guardrail in self.guardrail:
             if len(guardrail) != 5 or guardrail[1] not in ("lower", "higher") or guardrail[4] < 0:
@@ -71,8 +71,6 @@ class Goal:
             own = replace(question, return_range=(low, high), reward_range=None)
             aim = Aim(question=own, baseline=baseline, required=0.0 - tolerance)
             found.append(Outcome(aim, column, is_cost=better == "lower"))
-        for outcome in found:
-            outcome.aim.question.check(outcome.view(log))
         return found
 
     def _aim(self, log: Log, baseline: Policy, question: Question) -> Aim:

@@ -10,10 +10,11 @@ at the level handed to it. These levels sum to δ, so all reported bounds hold t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from armor import progress
 from armor.logs.log import Log
+from armor.policies.base import Policy
 from armor.safety.evidence import Evidence, Test
 from armor.safety.finding import Candidate, Finding, Guarded
 from armor.safety.goal import Outcome
@@ -29,10 +30,25 @@ class Judge:
     outcome: Outcome
     test: Test
     train: Log  # with the outcome as its reward
+    _previews: dict[Policy, Evidence] = field(default_factory=dict)
+
+    @classmethod
+    def panel(cls, test: type[Test], outcomes: Sequence[Outcome], train: Log) -> list["Judge"]:
+        views = ((outcome, outcome.view(train)) for outcome in outcomes)
+        return [cls(outcome, test(view, outcome.aim), view) for outcome, view in views]
+
+    def preview(self, policy: Policy) -> Evidence:
+        if policy not in self._previews:
+            self._previews[policy] = self.test.weigh(policy, self.train)
+        return self._previews[policy]
 
     def hurdle(self, candidate: Candidate) -> float:
-        preview = self.test.weigh(candidate.policy, self.train)
-        return self.outcome.aim.required + _HURDLE * preview.standard_error
+        return self.outcome.aim.required + _HURDLE * self.preview(candidate.policy).standard_error
+
+    def room(self, evidence: Evidence) -> float:
+        """By how many margins the gain exceeds what is required. About 1 is needed to pass."""
+        aim = self.outcome.aim
+        return (evidence.gain - aim.required) / max(evidence.margin(aim.question.delta), 1e-300)
 
 
 def climb(

@@ -127,7 +127,7 @@ class PairedTest:
             offset = np.full(log.episodes, (self.aim.benchmark - self.low) / self.width)
         elif self.aim.baseline is not log.logger:
             choices, offset = log.choices(self.aim.baseline), np.ones(log.episodes)
-            if log.one_step:
+            if self.aim.question.steps(log) == 1:
                 candidate, choices, offset = _differences(candidate, choices)
             baseline = Weighted.of(log, choices, logger, 1 - forecast)
         return _Paired(returns, Weighted.of(log, candidate, logger, forecast), baseline, offset)

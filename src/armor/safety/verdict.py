@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from armor.policies.base import Policy
@@ -49,3 +52,7 @@ class Verdict(Result):
     more_episodes: int | None  # on keep, about how many more would settle it, if any would
     notes: tuple[str, ...] = ()
     record: Mapping[str, Any] = field(default_factory=dict)  # data, settings and version
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write verdict.json, policy.npz, report.html and, for a table policy, policy.csv."""
+        import_module("armor.report.outputs").save_verdict(self, Path(folder))

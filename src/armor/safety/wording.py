@@ -19,6 +19,15 @@ LARGE_SAMPLE = (
     "The log is large enough to show every outcome that matters. "
     "The bound is approximate, and a loss too rare to appear in the log is not covered."
 )
+_CUT_OFF = "Some episodes were cut off. Without --markov, only the return up to the cut counts."
+_ONE_RUN = (
+    "This is the only run on this log: each other seed or setting that you try risks δ again."
+)
+_BASELINES = {
+    "logged": "The baseline is the logger's average over this log, not what it does today.",
+    "estimated": "The promise is relative to the policy estimated from the log, which may differ "
+    "from the one that you run.",
+}
 
 
 def return_range(log: Log, question: Question) -> str:
@@ -26,17 +35,21 @@ def return_range(log: Log, question: Question) -> str:
     low, high = (-high, -low) if log.is_cost else (low, high)
     total = "" if log.one_step else "total "
     return (
-        f"An episode's {total}{log.reward_column} always lies between {low + 0:g} and {high + 0:g}, "
-        "under any policy."
+        f"An episode's {total}{log.reward_column} always lies between {low + 0:g} and "
+        f"{high + 0:g}, under any policy."
     )
 
 
-def general(log: Log) -> tuple[str, ...]:
-    """What every test assumes."""
+def of_a_split(log: Log) -> list[str]:
     unit = "Clusters" if log.max_cluster_size else "Rows" if log.one_step else "Episodes"
-    lines = [
+    cut_off = log.truncated is not None and log.truncated.any()
+    return [
         f"{unit} are independent, and the state columns were known before each action.",
         "The world does not drift: future episodes arise as the logged ones did.",
-        "This is the only run on this log. Each other seed or setting that you try risks δ again.",
+        *([_CUT_OFF] if cut_off else []),
     ]
-    return tuple(lines)
+
+
+def of_the_run(log: Log, baseline: object) -> list[str]:
+    special = _BASELINES.get(baseline) if isinstance(baseline, str) else None
+    return [*log.settings.get("notes", ()), *([special] if special else []), _ONE_RUN]

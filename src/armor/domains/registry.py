@@ -1,0 +1,31 @@
+"""Every domain by name. A new one is a file and a line here."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from armor.domains.domain import Domain
+from armor.domains.gridworld import gridworld
+from armor.domains.marketing import marketing
+from armor.domains.model_traps import hybrid, model_fail, model_win
+from armor.domains.mountain_car import mountain_car
+from armor.domains.random_mdp import random_mdp
+from armor.domains.sepsis import icu_sepsis
+from armor.errors import InputError, suggest
+
+DOMAINS: dict[str, Callable[[], Domain]] = {
+    "marketing": marketing,
+    "random-mdp": random_mdp,
+    "icu-sepsis": icu_sepsis,
+    "gridworld": gridworld,
+    "model-fail": model_fail,
+    "model-win": model_win,
+    "hybrid": hybrid,
+    "mountain-car": mountain_car,
+}
+
+
+def named_domain(name: str, tables: str | Path | None = None) -> Domain:
+    """`tables` is the path of ICU-Sepsis's dynamics.npz, where its package is not installed."""
+    if name not in DOMAINS:
+        raise InputError(f"There is no domain named {name!r}.", suggest(name, DOMAINS))
+    return icu_sepsis(tables) if name == "icu-sepsis" else DOMAINS[name]()

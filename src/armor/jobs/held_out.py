@@ -1,0 +1,55 @@
+"""Every choice is made on a first part of the log's units, and tested on the rest alone."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from armor.jobs.method import Method
+from armor.logs.log import Log
+from armor.logs.split import Units
+from armor.safety import wording
+from armor.safety.finding import Candidate, Finding
+from armor.safety.goal import Outcome
+from armor.safety.ladder import Judge, climb
+from armor.safety.registry import chosen_test
+from armor.search.choose import propose, suitable
+from armor.search.constants import constants
+from armor.search.explore import exploring
+from armor.search.registry import named_search
+from armor.search.task import Task
+
+TRAIN_SHARE = 0.45
+
+
+def held_out(
+    log: Log, outcomes: Sequence[Outcome], method: Method, candidate: Candidate | None
+) -> tuple[list[Finding], list[str]]:
+    """Findings whose bounds hold together, and what they assume."""
+    for outcome in outcomes:
+        outcome.aim.question.check(outcome.view(log))
+    aim = outcomes[0].aim
+    test = chosen_test(log, method.test, markov=method.markov, approximate=method.approximate)
+    judging = partial(Judge.panel, test, outcomes)
+    units, delta, findings = Units.of(log, aim.question.seed), aim.question.delta, []
+
+    def split(first: int) -> tuple[Task, list[Judge], Log]:
+        train, rest = units.split(first)
+        return Task(train, aim.baseline, aim.question, rest.episodes), judging(train), rest
+
+    # Policies fixed in advance need only a pilot, which also settles how δ is shared.
+    if candidate or not (method.search or method.test or method.markov):
+        task, judges, rest = split(units.pilot)
+        fixed = [candidate] if candidate else constants(task)
+        share = delta if candidate else delta / 2 if fixed else 0
+        for rung in exploring(fixed, task, method.explore):
+            findings += climb([rung], judges, rest, share / len(fixed))
+        delta -= share
+
+    if not candidate:
+        name, search = named_search(method.search) if method.search else ("", None)
+        share = method.train_share or getattr(search, "train_share", TRAIN_SHARE)
+        task, judges, rest = split(units.before(share))
+        rungs = propose(task, {name: search} if search else suitable(task), judges, judging)
+        findings += climb(exploring(rungs, task, method.explore), judges, rest, delta)
+
+    assumed = dict.fromkeys(line for judge in judges for line in judge.test.assumptions())
+    return findings, [*assumed, *wording.of_a_split(log)]

@@ -1,0 +1,55 @@
+"""The choices that `improve` offers. None needs setting."""
+
+from dataclasses import dataclass
+
+from armor.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """How to find a candidate, and how to test it.
+
+    Parameters
+    ----------
+    baseline
+        The policy to beat: a file, logged, estimated, uniform, column:NAME or columns:PREFIX. By
+        default, the one that made the log.
+    markov
+        Assume that the state columns are a Markov state, with no hidden confounder. Needs no
+        propensities.
+    approximate
+        Accept a bound that holds only for large samples. Needs no range.
+    search
+        armor, tilt, tree, linear, neural, or a published method. By default, training picks.
+    candidate
+        A policy of your own, to test in place of a search.
+    test
+        A published test in place of ours: cut, student-t or bca.
+    explore
+        The candidate takes a uniformly random action this often, and is tested as such.
+    train_share
+        The share of the log that the search may see.
+    """
+
+    baseline: str | None = None
+    markov: bool = False
+    approximate: bool = False
+    search: str | None = None
+    candidate: str | None = None
+    test: str | None = None
+    explore: float = 0.0
+    train_share: float | None = None
+
+    @property
+    def certifies(self) -> bool:
+        return self.markov and not self.approximate
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.explore < 1:
+            raise InputError(f"--explore is {self.explore}.", "Give a share below 1, like 0.05.")
+        if self.train_share is not None and not 0 < self.train_share < 1:
+            raise InputError(f"--train-share is {self.train_share}.", "Give a share, like 0.4.")
+        if self.search is not None and self.candidate is not None:
+            raise InputError("--search and --candidate each name the candidate.", "Give only one.")
+        if self.test is not None and self.markov:
+            raise InputError("--test and --markov each name the test.", "Give only one.")

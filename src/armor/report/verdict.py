@@ -1,0 +1,80 @@
+"""The verdict on the terminal."""
+
+from collections.abc import Mapping
+from math import isfinite
+
+from rich.console import Group, RenderableType
+
+from armor.report.text import bullets, figure, grid, section, text
+from armor.safety.verdict import Verdict
+
+_CHANGES_SHOWN = 6
+_ACTIONS_SHOWN = 3
+
+
+def html(verdict: Verdict) -> str:
+    from armor.report.verdict_page import fragment
+
+    return fragment(verdict)
+
+
+def terminal(verdict: Verdict) -> Group:
+    headline = "ADOPT the new policy" if verdict.adopted else "KEEP your policy"
+    parts: list[RenderableType] = [
+        text(headline, "bold green" if verdict.adopted else "bold yellow"),
+        text(verdict.reason),
+        "",
+        grid(_figures(verdict)),
+    ]
+    if verdict.changes:
+        verb = "changes" if verdict.adopted else "would change"
+        title = f"The candidate {verb} {verdict.changed_share:.0%} of decisions"
+        rows = (
+            (change.where, f"{change.share:.1%}", _mix(change.before), _mix(change.after))
+            for change in verdict.changes[:_CHANGES_SHOWN]
+        )
+        more = ", most of all here" if len(verdict.changes) > _CHANGES_SHOWN else ""
+        parts.append(section(title + more, grid(rows, ("where", "steps", "baseline", "candidate"))))
+    if needs := verdict.finding.data_needs[:_CHANGES_SHOWN]:
+        wanted = ((need.state, need.action, f"{need.visits:,}") for need in needs)
+        title = "More data would raise the bound most here"
+        parts.append(section(title, grid(wanted, ("where", "action", "visits"))))
+    if verdict.notes:
+        parts.append(section("Notes", bullets(verdict.notes)))
+    return Group(*parts, section("This assumes that", bullets(verdict.assumptions)))
+
+
+def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
+    finding, old = verdict.finding, verdict.baseline_value
+    new = None if old is None else old + (-verdict.gain if verdict.is_cost else verdict.gain)
+    kind = "holds at any sample size" if verdict.guarantee == "finite-sample" else "approximate"
+    word = "Saving" if verdict.is_cost else "Gain"
+    rows = [
+        ("Baseline", figure(old), f"{verdict.outcome} per episode, under {verdict.baseline_name}"),
+        ("Candidate", figure(new), finding.candidate.name),
+        (word, figure(verdict.gain, signed=True), f"estimated on {finding.episodes:,} episodes"),
+        ("Lower bound", _bound(verdict.lower_bound), f"δ = {verdict.delta:g}; {kind}"),
+    ]
+    if finding.worst_model_gain is not None:
+        worst = figure(finding.worst_model_gain, signed=True)
+        rows.append(("Worst model", worst, "the least gain found in a model that fits the log"))
+    for guarded in finding.guardrails:
+        estimate = f"improves by {figure(guarded.gain, signed=True)}"
+        bar = f"must be above {guarded.required:g}"
+        rows.append(
+            (
+                "Guardrail",
+                _bound(guarded.lower_bound),
+                f"{guarded.column} {estimate}; its bound {bar}",
+            )
+        )
+    return rows
+
+
+def _bound(value: float) -> str:
+    return figure(value, signed=True) if isfinite(value) else "none"
+
+
+def _mix(probabilities: Mapping[str, float]) -> str:
+    shown = [f"{action} {chance:.0%}" for action, chance in probabilities.items()]
+    return ", ".join(shown[:_ACTIONS_SHOWN]) + (", …" if len(shown) > _ACTIONS_SHOWN else "")

@@ -1,0 +1,102 @@
+"""ARMOR over all tabular models, to first order: a search, not a certificate.
+
+An adversary with one likelihood budget for all pairs can lower the gain by about
+κ·sqrt(Σ (d − d_ref)²·Var / N), where d and d_ref are the two policies' occupancies. Uncertainty
+that both share costs nothing. For each κ, the best reply maximises a quadratic in d under the flow
+constraints, and the dual of that has one unknown for each state.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from armor.arrays import Floats
+from armor.models.shrinkage import prior_count
+from armor.search.cells import Cells
+from armor.search.path import walk
+from armor.search.task import Proposal
+from armor.search.tilt import tilted
+
+_MOST_GAMMA = 0.9999  # a fitted model may hold a loop that never ends
+_VARIANCE_PRIOR = 20  # steps
+_RESERVE = 0.02  # of a state's logged occupancy
+
+
+def armor(cells: Cells) -> list[Proposal]:
+    game = Game(cells)
+    return walk(cells, game.reply, game.distance_at_one)
+
+
+class Game:
+    """The fitted model, with each pair's counts shrunk towards its state's."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+        log, visits = cells.task.log, cells.visits
+        self.fitted = cells.counts.fitted(min(cells.task.question.gamma, _MOST_GAMMA))
+        self.shares = visits / cells.steps
+
+        # A first look at the baseline's values tells how noisy each state's outcomes are.
+        self.trust = np.minimum(visits, 1)
+        values = self.fitted.state_values(self._acting(cells.baseline))
+        target = log.reward + self.fitted.gamma * np.append(values, [0, 0])[cells.following]
+        target -= (cells.total(target).sum(axis=1) / cells.steps[:, 0])[cells.index]
+        pooled = max(float(np.mean(target**2)), 1e-300)
+        squares = cells.total(target**2).sum(axis=1, keepdims=True)
+        self.variance = (squares + _VARIANCE_PRIOR * pooled) / (cells.steps + _VARIANCE_PRIOR)
+        sums = cells.total(target)
+        prior = prior_count(visits, sums, self._noise(squares, sums) * (1 - self.shares))
+        self.trust = visits / (visits + prior)
+
+        acting = self._acting(cells.baseline)
+        self.values = self.fitted.state_values(acting)
+        self.reference = self.fitted.occupancy(acting).sum(axis=1, keepdims=True) * cells.baseline
+        self.precision = cells.steps * cells.logger / log.episodes
+        self.advantage = self._advantage(self.values)
+        centred = self.advantage - np.sum(cells.logger * self.advantage, axis=1, keepdims=True)
+        self.distance_at_one = float(np.sum(self.precision * centred**2))
+        self._shift = np.zeros(cells.count)
+
+    def _noise(self, squares: Floats, sums: Floats) -> Floats:
+        """Each state's variance within pairs, which leaves out what the action explains."""
+        visits = self.cells.visits
+        within = squares - np.sum(sums**2 / np.maximum(visits, 1), axis=1, keepdims=True)
+        freedom = self.cells.steps - np.count_nonzero(visits, axis=1, keepdims=True)
+        return (np.maximum(within, 0) + 2 * self.variance) / (freedom + 2)
+
+    def _acting(self, weights: Floats) -> Floats:
+        """The policy or occupancy that does in the raw model what this one does in the shrunk."""
+        doubted = np.sum(weights * (1 - self.trust), axis=1, keepdims=True)
+        return weights * self.trust + doubted * self.shares
+
+    def _advantage(self, values: Floats) -> Floats:
+        q = self.fitted.backup(values)
+        pooled = np.sum(self.shares * q, axis=1, keepdims=True)
+        return pooled + self.trust * (q - pooled) - values[:, None]
+
+    def reply(self, boldness: float) -> tuple[Floats, float]:
+        """The best table and its gain, at a price of Σ (d − d_ref)² / (2·boldness·precision)."""
+        fitted, precision, reference = self.fitted, self.precision, self.reference
+        inflow = fitted.gamma * fitted.transition.T
+        scale = 1 / np.sqrt(precision.sum(axis=1) + 1e-12)
+
+        def solve(shift: Floats) -> tuple[Floats, Floats]:
+            push = boldness * self._advantage(self.values + shift * scale / boldness)
+            return np.maximum(reference + precision * push, 0), push
+
+        def dual(shift: Floats) -> tuple[float, Floats]:
+            occupancy, push = solve(shift)
+            cost = np.sum((occupancy - reference) ** 2 / np.maximum(precision, 1e-300)) / 2
+            value = fitted.start @ (shift * scale) + np.sum(occupancy * push) - cost
+            surplus = (
+                fitted.start + inflow @ self._acting(occupancy).ravel() - occupancy.sum(axis=1)
+            )
+            return value, surplus * scale
+
+        limits = {"maxiter": 150, "gtol": 1e-4, "ftol": 1e-9}
+        self._shift = minimize(dual, self._shift, jac=True, method="L-BFGS-B", options=limits).x
+        occupancy, push = solve(self._shift)
+        # Where the reply all but avoids a state, its occupancy says little about how to act there.
+        local = tilted(self.cells.baseline, self.cells.logger, push)
+        occupancy += _RESERVE * precision.sum(axis=1, keepdims=True) * local
+        table = occupancy / np.maximum(occupancy.sum(axis=1, keepdims=True), 1e-300)
+        return table, float(np.sum(occupancy * self.advantage))

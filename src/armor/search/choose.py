@@ -1,0 +1,135 @@
+"""Picking the search, and where on its path the test starts, from the training part alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from math import hypot
+
+import numpy as np
+
+from armor import progress
+from armor.logs.log import Log
+from armor.logs.split import unit_offsets
+from armor.safety.finding import Candidate
+from armor.safety.ladder import Judge
+from armor.search.registry import SEARCHES
+from armor.search.task import Proposal, Search, Task, proposals_of
+
+_FOLDS = 3
+_FEWEST_TO_COMPARE = 60  # units
+_HEAD_START = 0.5  # standard errors, of each search over the next in line
+_AMPLE_STEPS = 500  # for each state: with so many, sharing between states adds little
+_GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
+_SAFE_START = 2.5  # margins
+
+Judging = Callable[[Log], Sequence[Judge]]
+
+
+def suitable(task: Task) -> dict[str, Search]:
+    """The searches worth trying, the likeliest first."""
+    log, names = task.log, []
+    one_step = log.steps == log.episodes
+    if task.is_tabular:
+        names += ["tilt"] if one_step else ["armor", "tilt"]
+        states = len(log.state.groups()[1])
+        if states > 12 and log.steps < _AMPLE_STEPS * states and _has_features(log):
+            names += ["tree", "linear"]
+    else:
+        names += ["tree", "linear"] if one_step else ["tree", "linear", "armor"]
+    return {name: SEARCHES[name] for name in names}
+
+
+def _has_features(log: Log) -> bool:
+    """A lone column is taken for a list of ids, unless the log has one step and it has numbers."""
+    first = next(iter(log.state.columns.values()))
+    return len(log.state.names) > 1 or (log.steps == log.episodes and first.numbers is not None)
+
+
+def propose(
+    task: Task, searches: Mapping[str, Search], judges: Sequence[Judge], judging: Judging
+) -> list[Candidate]:
+    """The rungs to test, the mildest first."""
+    enough = len(unit_offsets(task.log)) > _FEWEST_TO_COMPARE
+    name = _best(task, searches, judging) if enough and len(searches) > 1 else next(iter(searches))
+    weight = _guard_weight(task, searches[name], judging) if enough and len(judges) > 1 else 0
+    progress.stage(f"Searching ({name})")
+    proposals = proposals_of(searches[name], _guarding(task, judges, weight))
+    return [Candidate(name, proposal.policy) for proposal in proposals[_start(proposals, judges) :]]
+
+
+def _fold(task: Task, fold: int) -> tuple[Task, Log]:
+    offsets = unit_offsets(task.log)
+    held_out = np.repeat(np.arange(len(offsets) - 1) % _FOLDS == fold, np.diff(offsets))
+    rest = task.log.take(np.flatnonzero(~held_out))
+    return replace(task, log=rest), task.log.take(np.flatnonzero(held_out))
+
+
+def _best(task: Task, searches: Mapping[str, Search], judging: Judging) -> str:
+    """The search whose mild proposals stand the most standard errors above 0 on held-out folds."""
+    gains, errors = np.zeros(len(searches)), np.full(len(searches), 1e-300)
+    for fold in progress.track(range(_FOLDS), "Comparing searches"):
+        rest, held_out = _fold(task, fold)
+        rest, test = replace(rest, most_rungs=2), judging(rest.log)[0].test
+        unchanged = (
+            test.weigh(task.baseline, held_out).gain if test.aim.benchmark is not None else 0
+        )
+        for place, search in enumerate(searches.values()):
+            for proposal in search(rest)[-1:]:
+                evidence = test.weigh(proposal.policy, held_out)
+                gains[place] += evidence.gain - unchanged
+                errors[place] = hypot(errors[place], evidence.standard_error)
+        # Further folds would not overturn so wide a lead.
+        second, first = np.sort(gains / errors)[-2:]
+        if first - second > 2.5:
+            break
+    return list(searches)[
+        int(np.argmax(gains / errors - _HEAD_START * (np.arange(len(gains)) > 0)))
+    ]
+
+
+def _guarding(task: Task, judges: Sequence[Judge], weight: float) -> Task:
+    """The task with the guardrails added to its reward."""
+    if weight == 0:
+        return task
+    reward, spread = task.log.reward, task.question.returns(task.log).std()
+    for judge in judges[1:]:
+        own_spread = task.question.returns(judge.train).std() or np.inf
+        reward = reward + weight * spread / own_spread * judge.train.reward
+    return replace(task, log=replace(task.log, reward=reward))
+
+
+def _guard_weight(task: Task, search: Search, judging: Judging) -> float:
+    """The weight whose path holds the most promising policy, on a held-out fold."""
+    rest, held_out = _fold(task, 0)
+    judges = judging(rest.log)
+    views = [judge.outcome.view(held_out) for judge in judges]
+    growth = (max(task.test_episodes, 1) / held_out.episodes) ** 0.5
+
+    def promise(weight: float) -> float:
+        best = -np.inf
+        for proposal in proposals_of(search, _guarding(rest, judges, weight))[::-2]:
+            weighed = [j.test.weigh(proposal.policy, v) for j, v in zip(judges, views, strict=True)]
+            room = min(
+                judge.room(evidence) for judge, evidence in zip(judges, weighed, strict=True)
+            )
+            best = max(best, min(room * growth - 1.5, 0) or weighed[0].gain)
+        return best
+
+    return max(progress.track(_GUARD_WEIGHTS, "Weighing guardrails"), key=promise)
+
+
+def _start(proposals: Sequence[Proposal], judges: Sequence[Judge]) -> int:
+    """The boldest rung that is safe to pass, or else about the likeliest to."""
+    plain = len(judges) == 1 and judges[0].test.aim.benchmark is None
+    start, best = 0, -np.inf
+    for place, proposal in enumerate(proposals if len(proposals) > 1 else ()):
+        previews = [judge.preview(proposal.policy) for judge in judges]
+        if plain and proposal.expected_gain is not None:
+            # The training episodes flatter a policy fitted to them.
+            previews = [replace(previews[0], gain=proposal.expected_gain)]
+        room = min(judge.room(preview) for judge, preview in zip(judges, previews, strict=True))
+        best = max(best, room)
+        if room >= min(_SAFE_START, best - 0.05 * abs(best)):
+            start = place
+        elif best > 0:
+            break
+    return start

@@ -1,0 +1,36 @@
+"""Policies that always take one action. Needing no training, they face nearly the whole log."""
+
+import numpy as np
+
+from armor.arrays import run_sums
+from armor.policies.table import everywhere
+from armor.safety.finding import Candidate
+from armor.search.task import Task
+
+_FEWEST_EFFECTIVE = 10  # episodes; with fewer, a policy is not worth a share of δ
+
+
+def constants(task: Task) -> list[Candidate]:
+    """Those that differ from the baseline and whose weights are not hopeless."""
+    log = task.log
+    logger, baseline = log.choices(task.logger), log.choices(task.baseline)
+    observed = np.bincount(log.action, minlength=len(log.actions)) / log.steps
+    chances = logger.over(log.actions) + logger.defer[:, None] * observed
+    candidates = []
+    for key in task.known_actions:
+        policy = everywhere(
+            log.action_columns,
+            {other: float(other == key) for other in task.known_actions},
+            fallback=task.baseline if log.available else None,
+            available=log.available,
+        )
+        choices = log.choices(policy)
+        applies = choices.over([key])[choices.cell, 0] == 1
+        if np.all(baseline.over([key])[baseline.cell[applies], 0] == 1):
+            continue
+        chance = np.where(applies, chances[logger.cell, log.actions.index(key)], 1)
+        log_weights = -run_sums(np.log(np.maximum(chance, 1e-300)), log.offsets)
+        mean_square = np.mean(np.exp(np.minimum(log_weights, 100)))
+        if task.test_episodes / mean_square >= _FEWEST_EFFECTIVE:
+            candidates.append(Candidate(f"always {' + '.join(key)}", policy))
+    return candidates

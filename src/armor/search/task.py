@@ -1,0 +1,69 @@
+"""What a search is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from armor.arrays import Floats
+from armor.logs.log import Log
+from armor.logs.policy import policy_for
+from armor.logs.question import Question
+from armor.models.forecast import Forecast, is_measurement, returns_to_go
+from armor.models.logger_guess import guess_logger
+from armor.policies.base import DEFER, Policy
+from armor.tables.labels import Key, in_order
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    log: Log  # the training episodes, and no others
+    baseline: Policy
+    question: Question
+    test_episodes: int = 0  # how many the test will have
+    most_rungs: int | None = None  # further proposals would go unused
+
+    @cached_property
+    def logger(self) -> Policy:
+        return guess_logger(self.log)
+
+    @cached_property
+    def known_actions(self) -> tuple[Key, ...]:
+        """Those declared or met in training. `log.actions` may owe others to test episodes."""
+        met = (self.log.actions[action] for action in np.flatnonzero(np.bincount(self.log.action)))
+        declared = {*self.baseline.keys, *self.log.logger.keys} & {*self.log.actions}
+        return in_order({*met, *declared} - {DEFER})
+
+    @cached_property
+    def is_tabular(self) -> bool:
+        """Whether states repeat enough for a table to learn anything."""
+        if any(is_measurement(self.log, name) for name in self.log.state.names):
+            return False
+        return len(self.log.state.groups()[1]) <= max(50, self.log.steps / 5)
+
+    @cached_property
+    def surplus(self) -> Floats:
+        """For each step, how far the return from there on beat what its state foretold."""
+        foretold = Forecast.fit(self.log, self.question).to_go(self.log)
+        return returns_to_go(self.log, self.question) - foretold
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    policy: Policy
+    expected_gain: float | None = None  # the search's own belief, used only to compare proposals
+
+
+# Proposals run from the mildest to the boldest, and the test climbs them until one fails.
+Search: TypeAlias = Callable[[Task], Sequence[Proposal]]
+
+
+def proposals_of(search: Search, task: Task) -> list[Proposal]:
+    """A user's own search may return bare policies or tables, or just one."""
+    found: Any = search(task)
+    return [
+        item if isinstance(item, Proposal) else Proposal(policy_for(task.log, item))
+        for item in (found if isinstance(found, list | tuple) else [found])
+    ]
