@@ -1,0 +1,56 @@
+"""The verdict as a page that a clinician or a product manager can read."""
+
+from math import isfinite
+
+from armor.policies.decision import DEFERRED
+from armor.report.charts import Chart, Interval
+from armor.report.pages import command_of, rendered
+from armor.safety.finding import Finding
+from armor.safety.verdict import Change, Verdict
+
+_MOST_FINDINGS = 12
+_LEAST_MOVE = 5e-4
+
+
+def page(verdict: Verdict) -> str:
+    return _html(verdict, whole=True)
+
+
+def fragment(verdict: Verdict) -> str:
+    return _html(verdict, whole=False)
+
+
+def _html(verdict: Verdict, *, whole: bool) -> str:
+    best, old = verdict.finding, verdict.baseline_value
+    others = [finding for finding in verdict.findings if finding is not best]
+    others.sort(key=lambda finding: (-finding.lower_bound, -finding.gain))
+    rivals = [_interval(finding, verdict) for finding in [best, *others[: _MOST_FINDINGS - 1]]]
+    return rendered(
+        "verdict.html",
+        whole=whole,
+        verdict=verdict,
+        best=best,
+        word="saving" if verdict.is_cost else "gain",
+        bounded=isfinite(verdict.lower_bound),
+        value=None if old is None else old + (-verdict.gain if verdict.is_cost else verdict.gain),
+        chart=Chart.of(rivals[:1], verdict.required),
+        rivals=Chart.of(rivals, verdict.required),
+        changes=[(change, _moves(change)) for change in verdict.changes],
+        defers=DEFERRED in verdict.baseline.actions,
+        command=command_of("improve", verdict.record) if verdict.record else None,
+    )
+
+
+def _interval(finding: Finding, verdict: Verdict) -> Interval:
+    passes = finding.passes(verdict.required)
+    return Interval(finding.candidate.name, finding.gain, finding.lower_bound, good=passes)
+
+
+def _moves(change: Change) -> list[tuple[str, float, float]]:
+    """Each action's chance before and after, the largest shifts first and rises before falls."""
+    moves = [
+        (action, change.before.get(action, 0.0), change.after.get(action, 0.0))
+        for action in {**change.after, **change.before}
+    ]
+    moves.sort(key=lambda move: (-round(abs(move[2] - move[1]), 6), move[1] - move[2]))
+    return [move for move in moves if abs(move[2] - move[1]) >= _LEAST_MOVE]
