@@ -40,10 +40,13 @@ def predict_bca(sample: Sample, size: int) -> float:
     return float(np.quantile(means, ndtr(bias + z / stretch) if stretch > 0 else sample.delta))
 
 
-def resample_counts(size: int, resamples: int, seed: int) -> Iterator[Floats]:
-    """Batches of resamples, each a row that says how often every item was drawn."""
+def resample_counts(size: int, resamples: int, seed: int, width: int) -> Iterator[Floats]:
+    """Batches of resamples, each a row that says how often every item was drawn.
+
+    `width` is how many numbers the caller will hold for each resample.
+    """
     rng = np.random.default_rng(seed)
-    rows = max(1, 2**22 // size)
+    rows = max(1, 2**21 // max(size, width))
     for done in range(0, resamples, rows):
         counts = np.empty((min(rows, resamples - done), size))
         drawn = (row for batch in _draws(size, size, len(counts), rng) for row in batch)

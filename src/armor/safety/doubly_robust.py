@@ -14,21 +14,15 @@ from armor.estimators.importance import per_decision
 from armor.estimators.trace import Trace, UndefinedError
 from armor.estimators.weights import step_ratios
 from armor.logs.log import Log
-from armor.logs.orders import unit_numbers
 from armor.logs.split import unit_offsets
-from armor.models.encoding import has_table_states
-from armor.models.fitted_q import fitted_q
-from armor.models.learners import Linear
+from armor.models.cross_fit import CrossFit
 from armor.models.propensities import estimate_logger
-from armor.models.table_model import TableModel
-from armor.models.values import Acting, model_horizon
 from armor.policies.base import Policy
 from armor.safety import wording
 from armor.safety.evidence import Aim, Evidence
 from armor.safety.finding import Guarantee
 from armor.safety.large_sample import large_sample_evidence, likely_limits
 
-_FOLDS = 3
 _FEWEST_EFFECTIVE = 30  # episodes
 _IMBALANCE_ERRORS = 4
 
@@ -90,23 +84,7 @@ class DoublyRobustTest:
 
     def _scores(self, policy: Policy, log: Log) -> tuple[Floats, Floats]:
         question = self.aim.question
-        fold, horizon = (
-            unit_numbers(log, question.seed) % _FOLDS,
-            model_horizon(log, question.horizon),
-        )
-        if has_table_states(log):
-            model = TableModel.of(log, fold, horizon)
-            q, v = model.cross_fitted(Acting.of(log, log.choices(policy)), question.gamma)
-        else:
-            q, v = fitted_q(
-                log,
-                policy,
-                learner=Linear(),
-                fold=fold,
-                gamma=question.gamma,
-                horizon=horizon,
-                seed=question.seed,
-            )
+        q, v = CrossFit(log, question).values(policy)
         ratio = step_ratios(log, policy)
         trace = Trace.of(ratio, log.reward, gamma=question.gamma, lengths=log.lengths)
         return per_decision(trace.with_model(q, v)), trace.weights.final

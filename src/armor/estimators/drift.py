@@ -1,0 +1,68 @@
+"""A policy's value over time: a forecast, and a check that it stands still."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armor.arrays import Floats, Ints
+from armor.bounds.wild_bootstrap import wild_forecast
+from armor.estimators.case import Case
+from armor.estimators.registry import SCORES
+from armor.estimators.trace import UndefinedError
+
+_MOST_BINS, _FEWEST_BINS = 200, 10
+_DEGREE = 2  # of the trend
+_WAVES = 8
+_PLAIN_DRIFT = 3.9  # standard errors in any one wave: about one false alarm in a thousand
+
+
+@dataclass(frozen=True, kw_only=True)
+class NextPeriod:
+    """Always approximate: it assumes that a smooth trend goes on."""
+
+    estimate: float
+    lower_bound: float
+    upper_bound: float
+    drifts: bool  # the log is plainly not stationary
+
+
+def next_period(case: Case, delta: float) -> NextPeriod:
+    """Predictive evaluation (Thomas et al., 2017). Each bound misses with chance about `delta`."""
+    study, units = case.study, case.study.units
+    assert case.log.time is not None
+    moments, time = np.unique(case.log.time), case.log.time[units.order]
+    if len(moments) < 2 or len(units) < _FEWEST_BINS:
+        raise UndefinedError(f"A forecast needs two times and {_FEWEST_BINS} episodes or more.")
+    try:
+        scores = SCORES["dr"](case)[units.order]
+    except UndefinedError:
+        scores = SCORES["pdis"](case)[units.order]
+    if np.ptp(scores) == 0:
+        raise UndefinedError("Every episode scores alike, so the noise cannot be measured.")
+    bins = min(_MOST_BINS, len(units))
+    starts = units.offsets[np.arange(bins) * len(units) // bins]
+
+    # Time runs from 0 to 1 over the log. The next period holds at least the next usual moment.
+    time, gap = (time - moments[0]) / np.ptp(moments), 1 / (len(moments) - 1)
+    coming = 1 + np.linspace(gap, max(gap, study.methods.ahead), 20)
+    powers = np.arange(min(_DEGREE, len(moments) - 1) + 1)
+    values, past = _means(scores, starts), _means(time[:, None] ** powers, starts)
+    future = (coming[:, None] ** powers).mean(axis=0)
+    forecast = wild_forecast(values, past, future, delta=delta, seed=study.question.seed)
+    value, lower, upper = np.clip(
+        forecast, *study.question.return_limits(case.log) or (-np.inf, np.inf)
+    ).tolist()
+    return NextPeriod(estimate=value, lower_bound=lower, upper_bound=upper, drifts=drifts(values))
+
+
+def drifts(values: Floats) -> bool:
+    """Whether independent values in order of time follow any slow wave beyond their noise."""
+    places = (np.arange(len(values)) + 0.5) / len(values)
+    parts = np.cos(np.pi * np.outer(np.arange(1, _WAVES + 1), places)) * (values - values.mean())
+    if np.ptp(values) <= 1e-12 * np.abs(values).max():
+        return False
+    return bool(np.any(np.abs(parts.sum(axis=1)) > _PLAIN_DRIFT * np.linalg.norm(parts, axis=1)))
+
+
+def _means(values: Floats, starts: Ints) -> Floats:
+    return (np.add.reduceat(values, starts).T / np.diff(starts, append=len(values))).T

@@ -1,0 +1,189 @@
+"""Ratios and rewards as flat arrays: all that an estimator needs of a log and a policy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Floats, Ints, offsets_of, run_accumulate, run_sums
+from armor.errors import InputError
+
+_LOG_LARGEST = 300.0  # a weight beyond e^300 could overflow when squared
+
+
+class UndefinedError(ValueError):
+    """This log gives no such estimate. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where each episode and each time lies among the steps."""
+
+    offsets: Ints
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max())
+
+    @property
+    def is_even(self) -> bool:
+        return bool(self.offsets[-1] == self.episodes * self.longest)
+
+    @cached_property
+    def step(self) -> Ints:
+        return np.arange(self.offsets[-1]) - self.per_episode(self.offsets[:-1])
+
+    def per_episode(self, values: Any) -> Any:
+        """One value for each episode, repeated over its steps."""
+        return np.repeat(values, self.lengths)
+
+    def scaled(self, values: Floats, by_time: Any) -> Floats:
+        if self.is_even:
+            return (values.reshape(self.episodes, -1) * by_time).ravel()
+        return values * by_time[self.step]
+
+    def discounted(self, values: Floats, gamma: float) -> Floats:
+        return values if gamma == 1 else self.scaled(values, gamma ** np.arange(self.longest))
+
+    def totals(self, values: Floats) -> Floats:
+        """The sum at each time, over the episodes still running."""
+        if self.is_even:
+            return np.ones(self.episodes) @ values.reshape(self.episodes, -1)
+        return np.bincount(self.step, values).astype(np.float64, copy=False)
+
+    def last(self, values: Any) -> Any:
+        return values if self.longest == 1 else values[self.offsets[1:] - 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Products of ratios. An episode that has ended keeps its last weight for ever."""
+
+    layout: Layout
+    ratio: Floats
+
+    @cached_property
+    def _plain(self) -> Floats | None:
+        """The products, unless floats cannot hold them."""
+        try:
+            with np.errstate(over="raise", under="raise"):
+                products = run_accumulate(np.multiply, self.ratio, self.layout.offsets)
+        except FloatingPointError:
+            return None
+        return products if products.max() < np.exp(_LOG_LARGEST) else None
+
+    @cached_property
+    def logs(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return run_accumulate(np.add, np.log(self.ratio), self.layout.offsets)
+
+    @cached_property
+    def running(self) -> Floats:
+        """ρ at each step."""
+        if self._plain is not None:
+            return self._plain
+        if (largest := self.logs.max()) > _LOG_LARGEST:
+            raise UndefinedError(
+                f"A weight of about 1e{largest / np.log(10):.0f} is too large to average."
+            )
+        return np.exp(self.logs)
+
+    @cached_property
+    def final(self) -> Floats:
+        return self.layout.last(self.running)
+
+    @cached_property
+    def log_totals(self) -> Floats:
+        """ln Σρ at each time, over all episodes."""
+        layout = self.layout
+        with np.errstate(divide="ignore"):
+            if self._plain is not None:
+                ended = np.bincount(layout.lengths, self.final).cumsum()[:-1]
+                return np.log(layout.totals(self._plain) + ended)
+        live, ending = np.full((2, layout.longest + 1), -np.inf)
+        np.logaddexp.at(live, layout.step, self.logs)
+        np.logaddexp.at(ending, layout.lengths, layout.last(self.logs))
+        return np.logaddexp(live, np.logaddexp.accumulate(ending))[:-1]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """ρ / Σρ at each step, and 0 where no episode has any weight left."""
+        log_totals = np.where(np.isfinite(self.log_totals), self.log_totals, 0)
+        if self._plain is not None:
+            return self.layout.scaled(self._plain, np.exp(-log_totals))
+        return np.exp(self.logs - log_totals[self.layout.step])
+
+    @cached_property
+    def final_shares(self) -> Floats:
+        if self._plain is not None:
+            return self.final / (self.final.sum() or 1)
+        logs = self.layout.last(self.logs)
+        return np.exp(logs - self.log_totals[-1]) if logs.max() > -np.inf else np.exp(logs)
+
+    @property
+    def effective_episodes(self) -> float:
+        squares = float(self.final_shares @ self.final_shares)
+        return 1 / squares if squares else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A policy's value is the mean of `start`, plus the weighted sum of `terms`.
+
+    Without a model, the terms are discounted rewards and `start` is 0. With one, they are its
+    discounted errors and `start` is its forecast, so the same formulas become doubly robust.
+    """
+
+    weights: Weights
+    terms: Floats
+    start: Floats
+    gamma: float
+
+    @classmethod
+    def of(cls, ratio: Any, reward: Any, *, gamma: float = 1.0, lengths: Any = None) -> Trace:
+        """From arrays of episodes × steps, or from flat ones with each episode's length.
+
+        `ratio` is the policy's probability of the logged action over the logger's.
+        """
+        ratio, reward = np.asarray(ratio, dtype=np.float64), np.asarray(reward, dtype=np.float64)
+        if lengths is None:
+            lengths = np.full(len(ratio), ratio.size // max(len(ratio), 1))
+        lengths = np.asarray(lengths, dtype=np.int64)
+        if not (ratio.shape == reward.shape and 0 < ratio.size == lengths.sum() and lengths.all()):
+            raise InputError(
+                "The ratios, rewards and lengths are empty or do not fit together.",
+                "Give one ratio and one reward for each step.",
+            )
+        if not (ratio.min() >= 0 and np.isfinite(ratio.sum() + reward.sum())):
+            raise InputError("A ratio is negative, or a value is not finite.", "Correct it.")
+        layout = Layout(offsets_of(lengths))
+        terms = layout.discounted(reward.ravel(), gamma)
+        return cls(Weights(layout, ratio.ravel()), terms, np.zeros(layout.episodes), gamma)
+
+    @property
+    def layout(self) -> Layout:
+        return self.weights.layout
+
+    @cached_property
+    def returns(self) -> Floats:
+        return self.start + run_sums(self.terms, self.layout.offsets)
+
+    def with_model(self, q: Any, v: Any) -> Trace:
+        """Given a model's value of each logged action, and its mean over the policy's actions."""
+        q, v, starts = np.ravel(q), np.ravel(v), self.layout.offsets[:-1]
+        errors = np.roll(v, -1) * self.gamma
+        errors[starts - 1] = 0  # nothing follows a last step
+        errors -= q
+        errors = self.layout.discounted(errors, self.gamma)
+        return replace(self, terms=self.terms + errors, start=v[starts])

@@ -1,0 +1,99 @@
+"""Estimate and bound the value of one policy or several."""
+
+from collections import Counter
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from armor.errors import InputError
+from armor.estimators.case import Case
+from armor.estimators.settings import Methods
+from armor.estimators.study import Study, resolved
+from armor.logs.log import Log
+from armor.logs.question import Question
+from armor.logs.read import read_log
+from armor.options import recorded, shared_out
+from armor.safety import remarks
+from armor.safety.appraisal import Appraiser, as_costs, negated, value_of
+from armor.safety.evaluation import Evaluation
+from armor.safety.intervals import bounder_for
+from armor.safety.selection import fair_choice
+from armor.version import __version__
+
+
+def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> Evaluation:
+    """One recommended estimate and one valid interval for each policy, with diagnostics.
+
+    `policy` is one policy, a list of them, or a dict of them by name. Each, and `baseline`, is
+    a `Policy`, a path, a table, or a text such as "uniform". The other keywords are the fields of
+    `Question` and `Methods`. Without a declared range there are estimates and no bounds.
+    """
+    log, (question, methods) = read_log(log), shared_out(options, Question, Methods)
+    specs = [*_named(log, policy).items(), _name_and(baseline, "baseline")]
+    policies = [resolved(log, spec, methods) for _, spec in specs]
+    study = Study.of(log, question, methods, policies)
+    *cases, reference = (
+        Case(study, name, study.log.logger if own is log.logger else own)
+        for (name, _), own in zip(specs, policies, strict=True)
+    )
+    if len(cases) > 1 and (methods.q is not None or methods.support_share):
+        raise InputError("--q and --support-share describe one policy.", "Evaluate each alone.")
+    if len(cases) == 1 and methods.gap:
+        raise InputError("--gap chooses among several policies.", "Add another --policy.")
+
+    bounder, baseline_value = bounder_for(study), value_of(reference)
+    appraiser = Appraiser(reference, baseline_value, bounder, question.delta / len(cases))
+    values = [appraiser.appraise(case) for case in cases]
+
+    guarantee = bounder.guarantee if bounder else None
+    drifts = any(value.forecast and value.forecast.drifts for value in values)
+    if guarantee and (drifts or any(map(remarks.is_smoothed_from_data, [*cases, reference]))):
+        guarantee = "approximate"
+    return Evaluation(
+        policies=tuple(map(as_costs, values) if log.is_cost else values),
+        delta=question.delta,
+        guarantee=guarantee,
+        bound=bounder.name if bounder else None,
+        baseline_name=reference.name,
+        baseline_value=negated(baseline_value) if log.is_cost else baseline_value,
+        selection=appraiser.select(cases, values) if len(cases) > 1 else None,
+        fair_selection=fair_choice(cases, methods.gap, question.delta) if methods.gap else None,
+        outcome=log.reward_column,
+        is_cost=log.is_cost,
+        episodes=log.episodes,
+        steps=log.steps,
+        assumptions=remarks.assumptions(study, bounder, reference.name),
+        notes=remarks.log_notes(study, bounder),
+        calibration=study.estimated.calibration if study.estimated else None,
+        record={
+            "version": __version__,
+            "log": log.source.name,
+            "reading": {name: value for name, value in log.settings.items() if name != "notes"},
+            "settings": recorded(question, methods),
+        },
+    )
+
+
+def _named(log: Log, policy: Any) -> dict[str, Any]:
+    """A dict with an action column is one policy's table; any other names several policies."""
+    action_names = {name.casefold() for name in ("action", *log.action_columns)}
+    if isinstance(policy, Mapping) and not action_names & {str(key).casefold() for key in policy}:
+        pairs = [(str(name), spec) for name, spec in policy.items()]
+    else:
+        several = policy if isinstance(policy, list | tuple) else [policy]
+        pairs = [_name_and(spec, "policy") for spec in several]
+    if not pairs:
+        raise InputError("There is no policy to evaluate.", "Give one with --policy.")
+    uses = Counter(name for name, _ in pairs)
+    return {
+        name if uses[name] == 1 else f"{name} {place}": spec
+        for place, (name, spec) in enumerate(pairs, start=1)
+    }
+
+
+def _name_and(spec: Any, otherwise: str) -> tuple[str, Any]:
+    spec = "logged" if spec is None else spec
+    if not isinstance(spec, str | PathLike):
+        return otherwise, spec
+    return Path(spec).stem if Path(spec).is_file() else str(spec), spec

@@ -1,0 +1,23 @@
+"""Other orders in which to take a log: time by time, and unit by unit at random."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from armor.arrays import Ints, mix
+from armor.logs.log import Log
+
+
+def steps_by_time(offsets: Ints, *, backwards: bool = False) -> Iterator[Ints]:
+    """Every episode's first step, then the second of those that have one, and so on."""
+    lengths = np.diff(offsets)
+    starts = offsets[:-1][np.argsort(-lengths, kind="stable")]
+    running = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]
+    times = range(len(running))
+    return (starts[: running[time]] + time for time in (reversed(times) if backwards else times))
+
+
+def unit_numbers(log: Log, seed: int) -> Ints:
+    """For each episode, its unit's place in an order that is blind to its contents and its time."""
+    hashes = mix(log.unit_id ^ mix(np.array([(seed + 1) % 2**64], dtype=np.uint64)))
+    return np.unique(hashes, return_inverse=True)[1]

@@ -1,0 +1,104 @@
+"""State columns as a matrix of numbers, for a regression or a classifier."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armor.arrays import Floats, Ints
+from armor.logs.log import Log
+from armor.models.forecast import is_measurement
+from armor.tables.columns import Rows
+from armor.tables.labels import KeyIndex
+
+_MOST_LABELS = 50  # of one column; rarer ones are not told apart
+_STEPS_PER_STATE = 5
+_FEW_STATES = 30
+_MOST_TABLE_PAIRS = 2_000_000
+_SAMPLE = 50_000
+
+
+def has_table_states(log: Log) -> bool:
+    """Whether states recur often enough to be counted one by one."""
+    if any(is_measurement(log, name) and _is_fine(log, name) for name in log.state.names):
+        return False
+    states = len(log.state.groups()[1])
+    often = states <= max(_FEW_STATES, log.steps / _STEPS_PER_STATE)
+    return often and states * len(log.actions) <= _MOST_TABLE_PAIRS
+
+
+def _is_fine(log: Log, name: str) -> bool:
+    """Whole numbers may be the ids of many states; fractions are measurements."""
+    numbers = log.state.columns[name].numbers
+    return numbers is not None and bool(np.any(numbers[:_SAMPLE] % 1 > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """Numbers are standardised, and labels become indicators. No reward is read."""
+
+    scales: dict[str, tuple[float, float]]  # a numeric column's centre and spread
+    labels: dict[str, tuple[str, ...]]
+    gappy: tuple[str, ...]  # numeric columns with missing values
+
+    @classmethod
+    def of(cls, state: Rows) -> Encoding:
+        sample = state.take(np.arange(0, state.size, 1 + state.size // _SAMPLE))
+        scales, labels, gappy = {}, {}, []
+        for name, column in sample.columns.items():
+            numbers = state.columns[name].numbers is not None and column.numbers
+            if isinstance(numbers, np.ndarray):
+                present = numbers[np.isfinite(numbers)]
+                if len(present):
+                    scales[name] = float(present.mean()), float(present.std()) or 1.0
+                if len(present) < len(numbers):
+                    gappy.append(name)
+                if not 2 < len(np.unique(present)) <= _MOST_LABELS or np.any(present % 1):
+                    continue
+            codes, texts = column.labels
+            commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LABELS]
+            labels[name] = tuple(texts[code] for code in commonest)
+        return cls(scales, labels, tuple(gappy))
+
+    def encode(self, rows: Rows) -> Encoded:
+        numbers = np.zeros((rows.size, len(self.scales) + len(self.gappy)), dtype=np.float32)
+        for place, name in enumerate([*self.scales, *self.gappy]):
+            if (values := rows.columns[name].numbers) is None:
+                continue
+            if place < len(self.scales):
+                centre, spread = self.scales[name]
+                numbers[:, place] = np.nan_to_num((values - centre) / spread, posinf=0, neginf=0)
+            else:
+                numbers[:, place] = ~np.isfinite(values)
+        codes, width = np.zeros((rows.size, len(self.labels)), dtype=np.int32), 0
+        for place, (name, known) in enumerate(self.labels.items()):
+            index, (own, texts) = KeyIndex([(text,) for text in known]), rows.columns[name].labels
+            found = np.array([index.find((text,)) for text in texts])
+            codes[:, place] = np.where(found < 0, -1, found + width)[own]
+            width += len(known)
+        return Encoded(numbers, codes, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Rows in a compact form, which become a matrix a few at a time."""
+
+    numbers: np.ndarray[tuple[int, int], np.dtype[np.float32]]
+    codes: np.ndarray[tuple[int, int], np.dtype[np.int32]]
+    indicators: int
+
+    def width(self, bends: int = 0) -> int:
+        return 1 + self.numbers.shape[1] * (1 + bends) + self.indicators
+
+    def matrix(self, rows: Ints, knots: tuple[float, ...] = ()) -> Floats:
+        """Numbers, a hinge for each at each knot, indicators, and last a column of ones."""
+        numbers, count = self.numbers.take(rows, axis=0), self.numbers.shape[1]
+        matrix = np.zeros((len(rows), self.width(len(knots))))
+        matrix[:, :count] = numbers
+        for place, knot in enumerate(knots, start=1):
+            matrix[:, place * count : (place + 1) * count] = np.maximum(numbers - knot, 0)
+        indicators = matrix[:, count * (1 + len(knots)) :]
+        indicators[np.arange(len(rows))[:, None], self.codes.take(rows, axis=0)] = 1
+        matrix[:, -1] = 1
+        return matrix

@@ -1,0 +1,93 @@
+"""Regressions from a state and an action to a number, fitted to the same rows again and again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from armor.arrays import Floats, Ints
+from armor.errors import InputError, suggest
+
+Predictor: TypeAlias = Callable[[Floats], Floats]  # from rows × features to rows × actions
+Fitter: TypeAlias = Callable[[Floats], Predictor]  # from the rows' targets
+
+_RIDGE = 1.0
+
+
+class Learner(Protocol):
+    @property
+    def knots(self) -> tuple[float, ...]: ...
+
+    def prepare(self, features: Floats, action: Ints, actions: int) -> Fitter: ...
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A piecewise-linear ridge fit shared by all actions, plus one for each on what remains."""
+
+    knots: tuple[float, ...] = (-1.0, 0.0, 1.0)
+
+    def prepare(self, features: Floats, action: Ints, actions: int) -> Fitter:
+        order = np.argsort(action, kind="stable")
+        taken, starts = np.unique(action[order], return_index=True)
+        grams = np.stack([part.T @ part for part in np.split(features[order], starts[1:])])
+        ridge = _RIDGE * np.eye(features.shape[1])
+        shared_inverse = np.linalg.inv(grams.sum(axis=0) + ridge)
+        inverses = np.linalg.inv(grams + ridge)
+
+        def fit(target: Floats) -> Predictor:
+            mean = target.mean()
+            by_action = ((target - mean)[order], order, np.append(starts, len(order)))
+            moments = sparse.csr_array(by_action) @ features
+            shared = shared_inverse @ moments.sum(axis=0)
+            weights = np.tile(shared, (actions, 1))
+            weights[taken] += np.einsum("aij,aj->ai", inverses, moments - grams @ shared)
+            return lambda rows: mean + rows @ weights.T
+
+        return fit
+
+
+@dataclass(frozen=True)
+class Scikit:
+    """Any scikit-learn regressor. It sees the features, then an indicator for each action."""
+
+    estimator: Any
+    knots: tuple[float, ...] = ()
+
+    def prepare(self, features: Floats, action: Ints, actions: int) -> Fitter:
+        from sklearn.base import clone
+
+        def inputs(rows: Floats, chosen: Ints | int) -> Floats:
+            indicators = np.zeros((len(rows), actions))
+            indicators[np.arange(len(rows)), chosen] = 1
+            return np.hstack([rows, indicators])
+
+        def fit(target: Floats) -> Predictor:
+            model = clone(self.estimator, safe=False).fit(inputs(features, action), target)
+            return lambda rows: np.column_stack(
+                [model.predict(inputs(rows, chosen)) for chosen in range(actions)]
+            )
+
+        return fit
+
+
+def learner_for(model: Any, seed: int) -> Learner:
+    """From a name, or a regressor in scikit-learn's style."""
+    if not isinstance(model, str):
+        if not (hasattr(model, "fit") and hasattr(model, "predict")) or _classifies(model):
+            raise InputError(f"The model {model!r} is not a regressor.", "Give one, or a name.")
+        return Scikit(model)
+    if model == "boosting":
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        return Scikit(HistGradientBoostingRegressor(max_iter=50, max_depth=6, random_state=seed))
+    if model not in ("auto", "table", "linear"):
+        names = ("auto", "table", "linear", "boosting")
+        raise InputError(f"There is no model named {model!r}.", suggest(model, names))
+    return Linear()
+
+
+def _classifies(model: Any) -> bool:
+    return hasattr(model, "predict_proba")

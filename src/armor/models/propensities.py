@@ -1,0 +1,147 @@
+"""Estimates of an unknown logging policy, and how well they are calibrated.
+
+They void every finite-sample guarantee, and cannot repair a confounder that was not logged.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from armor.arrays import Floats, Ints
+from armor.errors import InputError, suggest
+from armor.logs.log import Log
+from armor.logs.orders import unit_numbers
+from armor.models.encoding import Encoded, Encoding, has_table_states
+from armor.models.values import CHUNK
+from armor.policies.base import Choices
+
+METHODS = ("auto", "counts", "neighbours", "classifier")
+_FOLDS = 3
+_MOST_ROWS = 50_000  # to fit on
+_MOST_NEIGHBOURS = 200
+_PRIOR_ROWS = 1.0  # imagined, and spread over the actions, so that no estimate is 0
+_BINS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """Measured on episodes that the estimate was not fitted to."""
+
+    method: str
+    log_loss: float
+    log_loss_without_state: float
+    calibration_error: float  # total variation between forecast and observed shares, by decile
+    smallest_propensity: float
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatedLogger:
+    choices: Choices
+    propensity: Floats
+    calibration: Calibration
+
+
+def estimate_logger(log: Log, method: Any = "auto", seed: int = 0) -> EstimatedLogger:
+    """`method` is one of METHODS, or a classifier in scikit-learn's style.
+
+    Counts use the whole log, which lowers the variance of importance sampling (Hanna, Niekum and
+    Stone, 2019). The others score each episode with a fit to other episodes.
+    """
+    if log.continuous_action is not None:
+        raise InputError(
+            "The density of continuous actions is not estimated.", "Log it, and add --propensity."
+        )
+    if isinstance(method, str) and method not in METHODS:
+        raise InputError(f"There is no propensity model {method!r}.", suggest(method, METHODS))
+    if not isinstance(method, str) and not hasattr(method, "predict_proba"):
+        raise InputError(f"{method!r} gives no probabilities.", "Give a classifier, or a name.")
+    fold = np.repeat(unit_numbers(log, seed) % _FOLDS, log.lengths)
+    if fold.max() == 0:
+        raise InputError("One episode cannot reveal the logger.", "Give more, or --propensity.")
+    if method == "auto":
+        method = "counts" if has_table_states(log) else "classifier"
+    if method == "counts":
+        choices, held_out = _counted(log, fold)
+    else:
+        choices = held_out = _classified(log, fold, method, seed)
+    propensity = choices.table[choices.cell, log.action]
+    name = method if isinstance(method, str) else type(method).__name__
+    return EstimatedLogger(choices, propensity, _calibration(log, held_out, name, propensity))
+
+
+def _counted(log: Log, fold: Ints) -> tuple[Choices, Choices]:
+    """Shares from the whole log, and from the other folds."""
+    state, keys = log.state.groups()
+    cell, shape = fold * len(keys) + state, (_FOLDS, len(keys), len(log.actions))
+    counts = np.bincount(cell * shape[2] + log.action, minlength=np.prod(shape)).reshape(shape)
+    total = counts.sum(axis=0)
+    others = (total - counts).reshape(-1, shape[2]) + _PRIOR_ROWS / shape[2]
+    return (
+        Choices(state, total / total.sum(axis=1, keepdims=True), log.actions),
+        Choices(cell, others / others.sum(axis=1, keepdims=True), log.actions),
+    )
+
+
+def _classified(log: Log, fold: Ints, method: Any, seed: int) -> Choices:
+    rng, encoded = np.random.default_rng(seed), Encoding.of(log.state).encode(log.state)
+    table = np.empty((log.steps, len(log.actions)))
+    for own in np.unique(fold):
+        others, held_out = np.flatnonzero(fold != own), np.flatnonzero(fold == own)
+        rows = rng.choice(others, min(_MOST_ROWS, len(others)), replace=False)
+        predict = _fitted(method, encoded, rows, log, seed)
+        for chunk in np.array_split(held_out, 1 + len(held_out) * _MOST_NEIGHBOURS // CHUNK):
+            table[chunk] = predict(encoded.matrix(chunk))
+    return Choices(np.arange(log.steps), table, log.actions)
+
+
+def _fitted(
+    method: Any, encoded: Encoded, rows: Ints, log: Log, seed: int
+) -> Callable[[Floats], Floats]:
+    from sklearn.base import clone
+    from sklearn.dummy import DummyClassifier
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.neighbors import KNeighborsClassifier
+
+    action, evidence = log.action[rows], len(rows)
+    # Early stopping holds back a part of each action, so it cannot fit one that is nearly unique.
+    common = np.bincount(action)[action] >= 2 * _BINS
+    if method == "neighbours":
+        evidence = min(_MOST_NEIGHBOURS, round(sqrt(len(rows) * len(log.actions))), len(rows))
+        model = KNeighborsClassifier(evidence)
+    elif method == "classifier" and len(np.unique(action[common])) > 1:
+        model = HistGradientBoostingClassifier(early_stopping=True, max_depth=4, random_state=seed)
+        rows = rows[common]
+    elif method == "classifier" or np.ptp(action) == 0:
+        model = DummyClassifier()
+    else:
+        model = clone(method, safe=False)
+    model.fit(encoded.matrix(rows), log.action[rows])
+    left_out = np.bincount(action, minlength=len(log.actions)) / len(action)
+    left_out[model.classes_] = 0
+
+    def predict(features: Floats) -> Floats:
+        table = np.tile(left_out, (len(features), 1))
+        table[:, model.classes_] = model.predict_proba(features) * (1 - left_out.sum())
+        return (evidence * table + _PRIOR_ROWS / len(left_out)) / (evidence + _PRIOR_ROWS)
+
+    return predict
+
+
+def _calibration(log: Log, held_out: Choices, name: str, propensity: Floats) -> Calibration:
+    actions = len(log.actions)
+    shares = np.bincount(log.action)[log.action] / log.steps
+    decile = np.minimum(held_out.table * _BINS, _BINS - 1).astype(np.int64)
+    place = decile + _BINS * np.arange(actions)
+    visits = np.bincount(held_out.cell, minlength=len(held_out.table))
+    forecast = np.bincount(place.ravel(), (held_out.table.T * visits).T.ravel(), _BINS * actions)
+    observed = np.bincount(place[held_out.cell, log.action], minlength=_BINS * actions)
+    return Calibration(
+        method=name,
+        log_loss=float(-np.log(held_out.table[held_out.cell, log.action]).mean()),
+        log_loss_without_state=float(-np.log(shares).mean()),
+        calibration_error=float(np.abs(forecast - observed).sum() / (2 * log.steps)),
+        smallest_propensity=float(propensity.min()),
+    )

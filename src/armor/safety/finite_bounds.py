@@ -1,0 +1,159 @@
+"""Bounds on values and gains that hold at every sample size.
+
+They never assume support. With returns G scaled to [0, 1], the mean of w·G is at
+most the policy's value and the mean of w·(1 − G) at most 1 less it, whatever the logger left out.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from typing import Any, ClassVar
+
+import numpy as np
+
+from armor.arrays import Floats, Ints, run_sums
+from armor.bounds import BOUNDS, Method
+from armor.errors import InputError
+from armor.estimators.case import Case
+from armor.estimators.study import Study
+from armor.estimators.support import largest_weight
+from armor.logs.log import Log
+from armor.safety.evidence import Aim
+from armor.safety.finding import Guarantee
+from armor.safety.paired import PairedTest
+
+_LOG_LARGEST = 230.0  # lowering a weight to e^230 only lowers a bound
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """The default: the test that `improve` uses, with a fixed value in place of a baseline."""
+
+    guarantee: ClassVar[Guarantee] = "finite-sample"
+    name: ClassVar[str] = "betting on importance sampling with a control variate"
+
+    study: Study
+
+    @cached_property
+    def _reversed_parts(self) -> list[Log]:
+        return [
+            replace(log, reward=-log.reward, is_cost=not log.is_cost) for log in self.study.parts
+        ]
+
+    def value(self, case: Case, sign: int, delta: float) -> float:
+        pilot, rest = self.study.parts if sign > 0 else self._reversed_parts
+        low, high = self.study.question.required_limits(pilot)
+        if rest.episodes == 0:
+            return sign * low
+        # The bet's grid is finest at the pilot's estimate.
+        units = self.study.units
+        episodes = units.order[: units.offsets[self.study.pilot_size]]
+        guess = sign * _weighted_mean(case, episodes)
+        aim = Aim(
+            question=self.study.question,
+            baseline=pilot.logger,
+            benchmark=high,
+            required=float(np.clip(guess, low, high)) - high,
+        )
+        shortfall = PairedTest(pilot, aim).weigh(case.discrete, rest).lower_bound(delta)
+        return sign * float(np.clip(high + shortfall, low, high))
+
+    def gain(self, case: Case, baseline: Case, delta: float) -> float:
+        pilot, rest = self.study.parts
+        low, high = self.study.question.required_limits(pilot)
+        if rest.episodes == 0:
+            return low - high
+        aim = Aim(question=self.study.question, baseline=baseline.discrete)
+        return PairedTest(pilot, aim).weigh(case.discrete, rest).lower_bound(delta)
+
+
+@dataclass(frozen=True, eq=False)
+class FiniteSample:
+    """A named bound on IS or PDIS scores, shifted so that none is negative."""
+
+    guarantee: ClassVar[Guarantee] = "finite-sample"
+
+    study: Study
+    method: Method
+    on: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.method.name} on {self.on}"
+
+    def value(self, case: Case, sign: int, delta: float) -> float:
+        low, high = self._limits
+        excess = self._lower([(case, sign)], delta)
+        bound = low + excess if sign > 0 else high - excess
+        return float(np.clip(bound, *self.study.question.required_limits(case.log)))
+
+    def gain(self, case: Case, baseline: Case, delta: float) -> float:
+        low, high = self._limits
+        return self._lower([(case, 1), (baseline, -1)], delta) - (high - low)
+
+    def _lower(self, sides: list[tuple[Case, int]], delta: float) -> float:
+        study, (low, high) = self.study, self._limits
+        scores = np.sum([self._excess(case, sign) for case, sign in sides], axis=0)
+        units, size = study.units, study.log.max_cluster_size or 1
+        needs_ceiling = self.method.needs == "ceiling"
+        weights = sum(largest_weight(case) for case, _ in sides) if needs_ceiling else inf
+        share = 1 if size == 1 else 0.9  # of δ; the rest bounds the mean size of a cluster
+        per_slot = self.method.lower(
+            run_sums(scores[units.order], units.offsets) / size,
+            delta=delta * share,
+            floor=0,
+            ceiling=weights * (high - low),
+            mean_range=(0, len(sides) * (high - low)),
+            seed=study.question.seed,
+        )
+        if size == 1:
+            return per_slot
+        fullness = np.diff(units.offsets) / size
+        limits = {"floor": 1 / size, "ceiling": 1, "delta": delta * (1 - share)}
+        return per_slot / BOUNDS["betting"].upper(fullness, **limits)
+
+    def _excess(self, case: Case, sign: int) -> Floats:
+        """Weighted distances from the lowest return, or for an upper bound from the highest."""
+        trace, layout, end = case.trace, case.trace.layout, int(sign < 0)
+        weight = np.exp(np.minimum(trace.weights.logs, _LOG_LARGEST))
+        if self.on == "is":
+            return layout.last(weight) * np.maximum(sign * (trace.returns - self._limits[end]), 0)
+        limit, steps = self._reward_limits[end], self._steps
+        excess = layout.discounted(np.maximum(sign * (case.log.reward - limit), 0), trace.gamma)
+        after_end = abs(limit) * (steps - _discounted_count(layout.lengths, trace.gamma))
+        return run_sums(weight * excess, layout.offsets) + layout.last(weight) * after_end
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
+        if self.on == "is":
+            return self.study.question.required_limits(self.study.log)
+        return self._reward_limits[0] * self._steps, self._reward_limits[1] * self._steps
+
+    @cached_property
+    def _steps(self) -> float:
+        question = self.study.question
+        return float(_discounted_count(question.steps(self.study.log) or inf, question.gamma))
+
+    @cached_property
+    def _reward_limits(self) -> tuple[float, float]:
+        """An episode that has ended earns 0, so 0 is among its rewards."""
+        limits = self.study.question.reward_limits(self.study.log)
+        if limits is None or self._steps == inf:
+            raise InputError(
+                "A finite-sample bound on pdis needs limits on each reward and on their number.",
+                "Add --reward-range and --horizon, or use --bound-on is.",
+            )
+        return limits if self._steps == 1 else (min(limits[0], 0), max(limits[1], 0))
+
+
+def _discounted_count(steps: Any, gamma: float) -> Any:
+    return steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
+
+
+def _weighted_mean(case: Case, episodes: Ints) -> float:
+    """WIS on these episodes alone."""
+    logs = case.trace.layout.last(case.trace.weights.logs)[episodes]
+    weights = np.exp(logs - logs.max()) if logs.max() > -inf else None
+    return float(np.average(case.trace.returns[episodes], weights=weights))
