@@ -47,7 +47,7 @@ class Episodes:
         """Raise for the earliest row among the steps that are wrong, if any is."""
         if wrong.any():
             if (others := int(wrong.sum()) - 1) > 0:
-                problem += f" So it is in {others:,} more {'row' if others == 1 else 'rows'}."
+                problem += f" So it is in {others:,} other {'row' if others == 1 else 'rows'}."
             raise self.table.error(self.origin[wrong].min(), column, problem, cure)
 
     def require(self, column: str, what: str) -> None:
@@ -75,7 +75,13 @@ class Episodes:
             ordered.refuse(rise == 0, column, "This step is repeated in its episode.", cure)
             cure = "Add the missing rows; or, if this column only orders the steps, use --time."
             ordered.refuse(rise > 1, column, "The step before this one is missing.", cure)
-        return Episodes(self.table, origin, self.offsets)
+        ordered = Episodes(self.table, origin, self.offsets)
+        if (start := first.min()) in (0, 1) and np.median(first) == start:
+            late = np.zeros(len(step), dtype=bool)
+            late[self.offsets[:-1]] = first > start
+            problem = f"This episode lacks its first step: the others start at {start:g}."
+            ordered.refuse(late, column, problem, "Add the missing rows, or renumber its steps.")
+        return ordered
 
     def _by_time(self, column: str) -> Episodes:
         return self._sorted(self.times(column))[0]

@@ -116,7 +116,7 @@ def _table(log: Log, spec: Any) -> Policy:
     if not (named_alike or table.has("action")):
         raise InputError(
             f"The policy has no column named {log.action_columns[0]!r}.",
-            f"Name the action's column so, or 'action'. {suggest(log.action_columns[0], table.names)}",
+            f"Rename the action's column. {suggest(log.action_columns[0], table.names)}",
             file=table.name,
         )
     return table_policy(table, log.action_columns if named_alike else ("action",))

@@ -1,25 +1,27 @@
 """The door: everything about a log is checked here, once."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from math import isfinite
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from armor import progress
 from armor.arrays import Floats, Ints
-from armor.errors import InputError, suggest
+from armor.errors import InputError
+from armor.logs.edits import filtered, recoded
 from armor.logs.episodes import Episodes
+from armor.logs.formats.converted import Converted
+from armor.logs.formats.detect import open_log
 from armor.logs.log import Log
 from armor.logs.options import Reading
 from armor.logs.propensities import logged_propensities, with_logging_policy
 from armor.logs.roles import Roles
+from armor.logs.shares import check_logging_policy, checked_propensities
+from armor.options import recorded, shared_out
 from armor.policies.base import DEFER, availability
-from armor.result import as_json
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex, in_order, shortest
-from armor.tables.read import open_table
 
 
 def read_log(source: Any, **options: Any) -> Log:
@@ -28,19 +30,20 @@ def read_log(source: Any, **options: Any) -> Log:
     The keywords are the fields of `Reading`. Those that name several columns take a list too.
     `settings["notes"]` of the result says in plain words what the options changed or assumed.
     """
-    known = [option.name for option in fields(Reading)]
-    for name in options.keys() - known:
-        raise InputError(f"There is no reading option {name!r}.", suggest(name, known))
+    (reading,) = shared_out(options, Reading)
     if isinstance(source, Log):
         return source
     progress.stage("Reading the log")
-    reading = Reading(**options)
-    table = open_table(source)
+    return log_from(open_log(source), reading)
+
+
+def log_from(converted: Converted, reading: Reading) -> Log:
+    table, reading, notes = converted.table, converted.completing(reading), list(converted.notes)
     if table.size == 0:
         raise InputError("The log has no rows.", "Give one row for each step.", file=table.name)
     roles = Roles.of(table, reading)
-    notes: list[str] = []
-    episodes = Episodes.of(table, roles)
+    table = recoded(table, roles, reading.recode, notes)
+    episodes = filtered(Episodes.of(table, roles), roles, reading.where, notes)
 
     state, next_state = _states(episodes, roles)
     actions, action = (
@@ -71,6 +74,9 @@ def read_log(source: Any, **options: Any) -> Log:
     )
     if reading.logging_policy is not None:
         log = with_logging_policy(log, reading.logging_policy, roles.propensity, notes)
+        check_logging_policy(log)
+    elif roles.propensity and not reading.continuous:
+        log = checked_propensities(log, roles.propensity, notes)
     return replace(log, settings=_settings(reading, roles, notes))
 
 
@@ -134,15 +140,6 @@ def _rewards(episodes: Episodes, column: str, reading: Reading, notes: list[str]
 
 def _settings(reading: Reading, roles: Roles, notes: list[str]) -> dict[str, Any]:
     """The options as they were understood, for the record."""
-    settings = vars(reading) | vars(roles) | ({"reward": None} if reading.cost else {})
-    if (policy := reading.logging_policy) is not None:
-        named = isinstance(policy, str | PathLike)
-        settings["logging_policy"] = str(policy) if named else f"({type(policy).__name__})"
-    return as_json(
-        {
-            name: value
-            for name, value in settings.items()
-            if value not in (None, ()) and value is not False
-        }
-        | {"notes": notes}
-    )
+    settings = recorded(reading, roles) | ({"reward": None} if reading.cost else {})
+    given = {name: value for name, value in settings.items() if value not in (None, [])}
+    return given | {"notes": notes}

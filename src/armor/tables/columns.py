@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -60,6 +61,27 @@ class NumberColumn(Column):
 
 
 @dataclass(frozen=True, eq=False)
+class TimeColumn(Column):
+    values: np.ndarray[Any, Any]  # of datetime64
+
+    @cached_property
+    def labels(self) -> tuple[Ints, Sequence[str]]:
+        distinct, codes = np.unique(self.values.astype("datetime64[us]"), return_inverse=True)
+        texts = (
+            text.replace("T", " ").removesuffix(".000000") for text in distinct.astype(str).tolist()
+        )
+        dates = [MISSING if text == "Na " else text.removesuffix(" 00:00:00") for text in texts]
+        return TextColumn.of(codes, dates).labels
+
+    @property
+    def numbers(self) -> None:
+        return None
+
+    def take(self, rows: Ints) -> Column:
+        return TimeColumn(self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
 class TextColumn(Column):
     codes: Ints
     texts: Sequence[str]  # distinct and in order
@@ -67,8 +89,10 @@ class TextColumn(Column):
     @classmethod
     def of(cls, codes: Ints, texts: Sequence[str]) -> TextColumn:
         """From any coding. Numbers are shortened, unless that would merge `1.1` with `1.10`."""
-        numbers = list(filter(PLAIN_NUMBER.fullmatch, texts))
-        if not numbers and TRUTHS.keys().isdisjoint(texts) and all(map(lt, texts, texts[1:])):
+        is_sorted = all(map(lt, texts, texts[1:]))
+        before_letters = texts[: bisect_left(texts, ":")] if is_sorted else texts
+        numbers = list(filter(PLAIN_NUMBER.fullmatch, before_letters))
+        if is_sorted and not numbers and TRUTHS.keys().isdisjoint(texts):
             return cls(codes, texts)
         short = {text: shortest(text) for text in numbers if "." in text}
         fractions = [brief for brief in short.values() if "." in brief]
@@ -127,10 +151,15 @@ def column_of(values: Any) -> Column:
     array = np.atleast_1d(np.asarray(values))
     if array.dtype.kind in "iuf":
         return NumberColumn(array)
+    if array.dtype.kind == "M":
+        return TimeColumn(array)
     if array.dtype.kind == "b":
         return TextColumn(array.astype(np.int64), ["False", "True"])
     cells = array if array.dtype.kind == "O" else np.atleast_1d(np.asarray(values, dtype=object))
-    codes, distinct = factorise(cells.tolist())
+    try:
+        codes, distinct = factorise(cells.tolist())
+    except TypeError:  # cells that cannot be hashed, such as dicts
+        codes, distinct = factorise(labels_of(cells.tolist()))
     return TextColumn.of(codes, labels_of(distinct))
 
 

@@ -1,34 +1,91 @@
-"""CSV and its kin."""
+"""CSV and its kin. Python's reader defines the result; DuckDB speeds up large, regular files."""
 
 import csv
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 
 from armor.errors import InputError
 from armor.tables.files import decoded, read_bytes
-from armor.tables.grid import SAMPLE_ROWS, Grid
+from armor.tables.grid import SAMPLE_ROWS, Grid, Row, data_places, header_place, names_in
 from armor.tables.source import Source
 from armor.tables.spellings import uses_decimal_commas
 
+SMALL_BYTES = 2**20  # below this, loading DuckDB takes longer than reading the file
+
 
 def read_delimited(path: Path) -> Source:
+    start = read_bytes(path, SMALL_BYTES)
+    if len(start) == SMALL_BYTES and (table := _read_large(path, start)):
+        return table
     text = decoded(read_bytes(path), str(path))
-    separator = max("\t;,|", key=lambda mark: _evidence(text[: 2**16], mark))
-    rows: list[list[str]] = []
+    separator, sample = _layout(text)
+    rows = _rows(str(path), text, separator)
+    return Grid(str(path), rows, decimal_comma=_has_decimal_commas(separator, sample))
+
+
+def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
+    lines = StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _rows(name: str, text: str, separator: str) -> list[Row]:
+    rows: list[Row] = []
     try:
-        rows.extend(
-            csv.reader(StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        )
-    except csv.Error as error:
+        # The garbage collector stops tracking tuples of text, and would rescan lists.
+        rows.extend(map(tuple, _reader(text, separator, strict=True)))
+    except csv.Error:
         raise InputError(
-            f"{error}.", "Close the quote.", file=str(path), row=len(rows) + 1
+            "A quote is left open or has text after it, or a cell is over 128 KiB.",
+            'Put quotes around the whole cell, and write a quote inside it as "".',
+            file=name,
+            row=len(rows) + 1,
         ) from None
-    comma = separator != "," and uses_decimal_commas(chain.from_iterable(rows[:SAMPLE_ROWS]))
-    return Grid(str(path), rows, decimal_comma=comma)
+    return rows
 
 
-def _evidence(text: str, separator: str) -> int:
-    rows = islice(csv.reader(StringIO(text, newline=""), delimiter=separator), SAMPLE_ROWS)
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+def _layout(text: str) -> tuple[str, list[Row]]:
+    """The separator that cuts most of the first rows into equally many cells, and those rows."""
+    samples: dict[str, list[Row]] = {}
+    for separator in "\t;,|":
+        samples[separator] = []
+        with suppress(csv.Error):
+            rows = _reader(text[:SMALL_BYTES], separator, strict=False)
+            samples[separator].extend(islice(rows, SAMPLE_ROWS))
+    return max(samples.items(), key=lambda sample: _evenness(sample[1]))
+
+
+def _evenness(rows: list[Row]) -> int:
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.values(), default=0)
+
+
+def _has_decimal_commas(separator: str, sample: list[Row]) -> bool:
+    return separator != "," and uses_decimal_commas(chain.from_iterable(sample))
+
+
+def _read_large(path: Path, start: bytes) -> Source | None:
+    from armor.tables.sql import SqlTable, load_csv
+
+    separator, sample = _layout(start.decode("utf-8-sig", errors="replace"))
+    place = header_place(sample)
+    if place is None or len(header := sample[place]) == 1 or b"\0" in start:
+        return None
+    # DuckDB skips lines, not rows, and does not check their encoding.
+    if {"\n", "\r", "\ufffd"} & set("".join(chain.from_iterable(sample[: place + 1]))):
+        return None
+    connection = load_csv(path, separator, place + 1, header)
+    if connection is None:
+        return None
+
+    def row_number(index: int) -> int:
+        rows = _rows(str(path), decoded(read_bytes(path), str(path)), separator)
+        return data_places(rows, place)[index] + 1
+
+    comma = _has_decimal_commas(separator, sample)
+    return SqlTable(
+        str(path), connection, header=names_in(header), row_number=row_number, decimal_comma=comma
+    )

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from armor.errors import InputError
 from armor.tables.columns import Column, factorise
 from armor.tables.source import Source
-from armor.tables.spellings import typed_column, unguarded
+from armor.tables.spellings import NUMBER_PATTERN, typed_column, unguarded
 
 SAMPLE_ROWS = 200
 Row = Sequence[str]
@@ -18,18 +18,31 @@ def filled_width(row: Row) -> int:
 
 
 def header_place(rows: Sequence[Row]) -> int | None:
-    """The first row that is about as wide as the table; titles above it are narrower."""
+    """The first row as full as most are, or a fairly full one above it that alone has no number."""
     widths = [filled_width(row) for row in rows[:SAMPLE_ROWS]]
     counts = Counter(filter(None, reversed(widths)))
     if not counts:
         return None
     usual = max(counts, key=lambda width: counts[width] * width)
-    for place, width in enumerate(widths):
-        # Data frames leave the header of their index empty.
-        indexed = width == usual - 1 > 0 and not rows[place][0].strip()
-        if width >= usual or indexed or width > max(2, usual / 2):
-            return place
-    return None
+    full = next(place for place, width in enumerate(widths) if width >= usual)
+    # A header may leave cells empty, as data frames do above their index.
+    wordy = [
+        place
+        for place in range(full + 1)
+        if widths[place] > usual / 2
+        and len(rows[place]) >= usual
+        and not any(NUMBER_PATTERN.fullmatch(cell.strip()) for cell in rows[place])
+    ]
+    return max(wordy, key=widths.__getitem__, default=full)
+
+
+def data_places(rows: Sequence[Row], header: int) -> list[int]:
+    """The rows below the header, but for blank ones and repeats of the header."""
+    names = rows[header]
+    if len(names) == 1:  # only `""` can mark a missing value here
+        return [place for place in range(header + 1, len(rows)) if rows[place]]
+    places = range(header + 1, len(rows))
+    return [place for place in places if "".join(rows[place]).strip() and rows[place] != names]
 
 
 def names_in(header: Row) -> tuple[str, ...]:
@@ -46,18 +59,14 @@ class Grid(Source):
             raise InputError("The file is empty.", "Give a header and rows.", file=name)
         header = rows[place]
         self._names = names_in(header)
-        self._places = [
-            index
-            for index in range(place + 1, len(rows))
-            if "".join(rows[index]).strip() and rows[index] != header
-        ]
+        self._places = data_places(rows, place)
         body = [rows[index] for index in self._places]
         if set(map(len, body)) - {len(header)}:
             self._check_widths(body)
         self._cells = list(zip_longest(*body, fillvalue=""))
 
     def _check_widths(self, body: Sequence[Row]) -> None:
-        named = max(place for place, name in enumerate(self._names) if name) + 1
+        named = max((place + 1 for place, name in enumerate(self._names) if name), default=0)
         for index, row in enumerate(body):
             if len(row) < named or filled_width(row[len(self._names) :]):
                 raise self.error(

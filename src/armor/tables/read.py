@@ -1,13 +1,21 @@
 """One door for every table: logs, policies and rows to act on."""
 
 import os
+from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from armor import progress
+from armor.errors import InputError
 from armor.tables.delimited import read_delimited
-from armor.tables.files import files_of, kind_of
+from armor.tables.files import decoded, files_of, kind_of, read_bytes
 from armor.tables.frames import Frame
 from armor.tables.source import Source
+from armor.tables.stack import Stack
+
+JSON_KINDS = (".json", ".jsonl", ".ndjson", ".dsjson")
+_PICKLE_KINDS = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".d3")
 
 
 def open_table(source: Any) -> Source:
@@ -15,13 +23,60 @@ def open_table(source: Any) -> Source:
     if isinstance(source, Source):
         return source
     if not isinstance(source, str | os.PathLike):
-        return Frame(source)
-    return _open_file(files_of(os.fspath(source))[0])
+        return _open_frame(source)
+    name = os.fspath(source)
+    files = files_of(name)
+    parts = [_open_file(path) for path in progress.track(files, "Reading files")]
+    table = parts[0] if files == [Path(name).expanduser()] else Stack(name, parts)
+    table.files = tuple(files)
+    return table
+
+
+def _open_frame(data: Any) -> Source:
+    if isinstance(data, Mapping) or (hasattr(data, "items") and hasattr(data, "columns")):
+        return Frame(data)
+    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
+        data = data.collect()
+    if not hasattr(data, "__arrow_c_stream__"):
+        cure = "Give a path, a data frame or a dict of columns."
+        raise InputError(f"An object of type {type(data).__name__} is not a table.", cure)
+    return _sql().read_frame("the data frame", data)
 
 
 def _open_file(path: Path) -> Source:
-    if kind_of(path) == ".parquet":
-        from armor.tables.sql import ParquetTable
-
-        return ParquetTable(path)
+    kind, start = kind_of(path), read_bytes(path, 8)
+    if kind == ".parquet" or start.startswith(b"PAR1\x15"):
+        return _sql().read_parquet(path)
+    if kind in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return import_module("armor.tables.workbook").read_workbook(path)
+    if kind in (".arrow", ".feather"):
+        return _read_arrow(path)
+    if kind in JSON_KINDS:
+        return _sql().read_json(str(path), decoded(read_bytes(path), str(path)))
+    if kind in _PICKLE_KINDS:
+        problem = "This is a pickle, and opening one runs whatever code it holds."
+        raise InputError(problem, "Save the data as Parquet or CSV.", file=str(path))
     return read_delimited(path)
+
+
+def _read_arrow(path: Path) -> Source:
+    arrow = extra("pyarrow", path)
+    try:
+        table = arrow.ipc.open_file(str(path)).read_all()
+        table.validate(full=True)
+    except (arrow.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read it: {error}.", "Export it again.", file=str(path)) from None
+    return _sql().read_frame(str(path), table)
+
+
+def _sql() -> Any:
+    return import_module("armor.tables.sql")
+
+
+def extra(package: str, path: Path) -> Any:
+    """A package that only some formats need."""
+    try:
+        return import_module(package)
+    except ImportError:
+        cure = "Install it with: pip install 'armor-rl[formats]'"
+        raise InputError(f"Reading this needs {package}.", cure, file=str(path)) from None

@@ -1,10 +1,11 @@
 """What the rest of the product needs from a file or a frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from pathlib import Path
 from typing import SupportsInt
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from armor.arrays import Bools, Floats, compact
 from armor.errors import InputError, suggest
 from armor.tables.columns import Column, NumberColumn, Rows
+from armor.tables.files import checksum_of
 from armor.tables.labels import find_name, folded
 from armor.tables.spellings import NotANumberError, spelled_numbers
 
@@ -20,6 +22,7 @@ class Source(ABC):
     """Named columns of equal length, in the order in which the user gave the rows."""
 
     name: str
+    files: Sequence[Path] = ()
 
     @property
     @abstractmethod
@@ -39,7 +42,9 @@ class Source(ABC):
 
     @cached_property
     def checksum(self) -> str:
-        """Of the columns that have been read; a file's is of its bytes."""
+        """Of the files' bytes, or else of the columns that have been read."""
+        if self.files:
+            return checksum_of(self.files)
         digest = sha256()
         for name, column in sorted(self._loaded.items()):
             if isinstance(column, NumberColumn):
@@ -86,6 +91,10 @@ class Source(ABC):
             problem = f"{labels[used[codes[first]]][:60]!r} {error.problem}"
             raise self.error(first, name, problem, error.cure) from None
 
+    def iso_seconds(self, name: str) -> Floats | None:
+        """A short cut for `times_in`, where the source can read ISO dates without making labels."""
+        return None
+
     def missing(self, name: str) -> Bools:
         column = self.column(name)
         if isinstance(column, NumberColumn):
@@ -121,3 +130,27 @@ class RowsSource(Source):
 
     def load(self, name: str) -> Column:
         return self.rows.columns[name]
+
+
+class Edited(Source):
+    """A table with some columns replaced or added."""
+
+    def __init__(self, table: Source, columns: Mapping[str, Column]) -> None:
+        self.name, self.files, self._table, self._columns = table.name, table.files, table, columns
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (
+            *self._table.names,
+            *(name for name in self._columns if name not in self._table.names),
+        )
+
+    @property
+    def size(self) -> int:
+        return self._table.size
+
+    def load(self, name: str) -> Column:
+        return self._columns.get(name) or self._table.column(name)
+
+    def error(self, index: SupportsInt, column: str | None, problem: str, cure: str) -> InputError:
+        return self._table.error(index, column, problem, cure)

@@ -10,8 +10,8 @@ from armor.tables.columns import Column, NumberColumn, TextColumn
 
 # A bare `12e3` may be an id, so an exponent needs a sign or a fraction before it.
 NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,3})?|[eE][-+][0-9]{1,3})?"
-_NUMBER = re.compile(NUMBER)
-_ABSENT = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
+NUMBER_PATTERN = re.compile(NUMBER)
+ABSENT = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
 _WORDS = dict.fromkeys(["yes", "y", "true", "t"], 1.0) | dict.fromkeys(
     ["no", "n", "false", "f"], 0.0
 )
@@ -38,7 +38,7 @@ def spelled_numbers(texts: Sequence[str]) -> Floats:
     dressed = {
         place: _DRESSED.fullmatch(text)
         for place, text in enumerate(plain)
-        if text not in _WORDS and text not in _ABSENT
+        if text not in _WORDS and text not in ABSENT
     }
     digits = {place: found[3] for place, found in dressed.items() if found}
     marks = decimal_marks(digits.values())
@@ -87,7 +87,7 @@ def typed_column(codes: Ints, cells: Sequence[str], *, decimal_comma: bool = Fal
         _absent(text) or _FITS[","].fullmatch(text.removeprefix("-").lower()) for text in texts
     ):
         texts = [_pointed(text, ",") for text in texts]
-    if not all(_NUMBER.fullmatch(text) or _absent(text) for text in texts):
+    if not all(NUMBER_PATTERN.fullmatch(text) or _absent(text) for text in texts):
         return TextColumn.of(codes, texts)
     texts = [text if text[-1:].isdigit() else "" for text in texts]
     try:
@@ -104,12 +104,12 @@ def typed_column(codes: Ints, cells: Sequence[str], *, decimal_comma: bool = Fal
 
 
 def _absent(text: str) -> bool:
-    return text.casefold() in _ABSENT
+    return text.casefold() in ABSENT
 
 
 def guarded(label: str) -> str:
     """With an apostrophe in front, if a spreadsheet would run it as a formula."""
-    return f"'{label}" if _FORMULA.match(label) and not _NUMBER.fullmatch(label) else label
+    return f"'{label}" if _FORMULA.match(label) and not NUMBER_PATTERN.fullmatch(label) else label
 
 
 def unguarded(cell: str) -> str:

@@ -1,36 +1,265 @@
-"""Tables that DuckDB reads for us."""
+"""Tables that DuckDB reads: Parquet, JSON, Arrow frames and large CSV files."""
 
+import glob
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 import numpy as np
 
-from armor.tables.columns import Column, column_of
+from armor.arrays import Floats, Ints
+from armor.errors import InputError
+from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise
+from armor.tables.frames import MAX_VECTOR
 from armor.tables.source import Source
+from armor.tables.spellings import ABSENT, NUMBER, typed_column
+
+Connection = duckdb.DuckDBPyConnection
+_FEW_LABELS = 5000  # up to here, Python converts a column's distinct cells faster than SQL its rows
+_WHOLE = {f"{sign}{size}int" for sign in ("", "u") for size in ("tiny", "small", "big")}
+_WHOLE |= {"integer", "uinteger"}
 
 
-def connect() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False})
+@cache
+def _database(process: int) -> Connection:
+    """One for each process, since a forked child has lost its parent's threads."""
+    config: Any = {"autoinstall_known_extensions": False, "temp_directory": ""}
+    database = duckdb.connect(config=config)
+    database.execute("set global TimeZone = 'UTC'")
+    return database
+
+
+def connect() -> Connection:
+    connection = _database(os.getpid()).cursor()
+    connection.execute("set enable_progress_bar = false")
+    return connection
 
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class ParquetTable(Source):
-    def __init__(self, path: Path) -> None:
-        self.name = str(path)
-        self.data = connect().execute("from read_parquet(?)", [str(path)]).fetchnumpy()
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
-    @property
+
+def path_literal(path: Path) -> str:
+    """DuckDB reads a path as a pattern, and a prefix like `s3://` as a server."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+@contextmanager
+def translating(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, UnicodeError) as error:
+        problem = f"Cannot read it: {str(error).splitlines()[0].rstrip('. ')[:300]}."
+        raise InputError(problem, "Check it, or export it again.", file=name) from None
+
+
+class SqlTable(Source):
+    """The table or view `data`. A struct's fields become `a.b`, and a vector's `a_0`, `a_1`."""
+
+    def __init__(
+        self,
+        name: str,
+        connection: Connection,
+        *,
+        typed: bool = True,
+        header: Sequence[str] = (),
+        row_number: Callable[[int], int] = lambda index: index + 1,
+        decimal_comma: bool = False,
+    ) -> None:
+        """Text may stand for numbers, unless `typed`. A CSV file comes with its `header`."""
+        self.name, self.connection = name, connection
+        self._typed, self._decimal_comma = typed and not header, decimal_comma
+        self._row_number = row_number
+        self._size = self.scalars("count(*)")[0]
+        data = connection.sql("from data")
+        self._fields = [
+            field
+            for title, column, kind in zip(
+                header or data.columns, data.columns, data.types, strict=True
+            )
+            for field in self._flattened(title.strip(), quoted(column), kind)
+        ]
+
+    def _flattened(self, name: str, sql: str, kind: Any) -> Iterator[tuple[str, str, str]]:
+        """The name, expression and type of each plain column within this one."""
+        if kind.id == "struct":
+            for part, own in kind.children:
+                yield from self._flattened(f"{name}.{part}", f"{sql}[{literal(part)}]", own)
+        elif kind.id in ("list", "array"):
+            item = kind.children[0][1]
+            least, most = self.scalars(f"min(len({sql}))", f"max(len({sql}))")
+            vector = least == most and 0 < (most or 0) <= MAX_VECTOR
+            if vector and item.id in {*_WHOLE, "float", "double", "boolean"}:
+                yield from ((f"{name}_{i}", f"{sql}[{i + 1}]", item.id) for i in range(most))
+            if not (vector and item.id in ("float", "double")):
+                yield name, f"array_to_string({sql}::varchar[], '|')", "varchar"
+        else:
+            yield name, f"({sql} ->> '$')" if str(kind) == "JSON" else sql, kind.id
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(self.data)
+        return tuple(field[0] for field in self._fields)
 
     @property
     def size(self) -> int:
-        return len(self.data[self.names[0]])
+        return self._size
+
+    def row_number(self, index: int) -> int:
+        return self._row_number(index)
+
+    def iso_seconds(self, name: str) -> Floats | None:
+        sql, kind = self.field(name)
+        if kind != "varchar":
+            return None
+        moment = f"case when {sql} like '____-__-__%' then try_cast({sql} as timestamptz) end"
+        seconds = self.fetch(f"epoch({moment})")
+        return None if hasattr(seconds, "mask") else seconds
+
+    def field(self, name: str) -> tuple[str, str]:
+        """A column's expression and type."""
+        return self._fields[self.names.index(name)][1:]
+
+    def scalars(self, *aggregates: str) -> tuple[Any, ...]:
+        with translating(self.name):
+            return self.connection.execute(f"select {', '.join(aggregates)} from data").fetchall()[
+                0
+            ]
+
+    def fetch(self, sql: str) -> Any:
+        """One value for each row; a masked array if any is null."""
+        with translating(self.name):
+            values = self.connection.execute(f"select {sql} as x from data").fetchnumpy()["x"]
+        if len(values) != self.size:
+            raise InputError("It changed while it was read.", "Run again.", file=self.name)
+        return values
 
     def load(self, name: str) -> Column:
-        values: Any = self.data[name]
-        return column_of(values.tolist() if np.ma.is_masked(values) else values)
+        sql, kind = self.field(name)
+        if kind == "date" or kind.startswith("timestamp"):
+            return TimeColumn(np.ma.filled(self.fetch(f"{sql}::timestamp"), np.datetime64("NaT")))
+        if kind in ("float", "double"):
+            return NumberColumn(self.fetch(f"coalesce({sql}, 'nan'::{kind})"))
+        if kind in _WHOLE:
+            values = self.fetch(sql)
+            if not hasattr(values, "mask"):
+                return NumberColumn(values)
+            if np.abs(values.filled(0).astype(np.float64)).max() < 2**53:
+                return NumberColumn(values.astype(np.float64).filled(np.nan))
+        text = f"coalesce({sql}::varchar, '')"
+        if self._typed and kind not in ("decimal", "hugeint"):
+            codes, cells = self._coded(text)
+            return TextColumn.of(codes, list(map(str.strip, cells)))
+        numbers = self._many_numbers(text)
+        return numbers or typed_column(*self._coded(text), decimal_comma=self._decimal_comma)
+
+    def _coded(self, text: str) -> tuple[Ints, list[str]]:
+        """Each row's code, and the distinct cells. Rows are matched to cells by their hashes."""
+        hashes = self.fetch(f"hash({text})")
+        with translating(self.name):
+            query = (
+                f"select x, hash(x) as h from (select distinct {text} as x from data) order by x"
+            )
+            cells = self.connection.execute(query).fetchnumpy()
+        order = np.argsort(cells["h"])
+        known = np.asarray(cells["h"])[order]
+        if (known[1:] == known[:-1]).any():
+            return factorise(self.fetch(text).tolist())
+        if len(known) <= _FEW_LABELS:
+            return order[np.searchsorted(known, hashes)], cells["x"].tolist()
+        return order[np.unique(hashes, return_inverse=True)[1]], cells["x"].tolist()
+
+    def _many_numbers(self, text: str) -> Column | None:
+        """What `typed_column` would give, where that is numbers with many distinct values."""
+        if self.scalars(f"approx_count_distinct({text})")[0] <= _FEW_LABELS:
+            return None
+        absent = ", ".join(map(literal, ABSENT))
+        cell = f"case when length({text}) > 4 or lower({text}) not in ({absent}) then {text} end"
+        if self._decimal_comma:
+            cell = f"translate({cell}, ',.', '.,')"
+        numbers, whole, long_id, padded = self.scalars(
+            f"bool_and(regexp_full_match({cell}, {literal(NUMBER)}))",
+            f"bool_and(try_cast({text} as bigint)::varchar is not distinct from {text})",
+            f"bool_or(length({text}) > 15 and regexp_full_match({text}, '-?[0-9]+'))",
+            f"bool_or(suffix({text}, '0') and try_cast({cell} as double) % 1 != 0)",
+        )
+        if whole:
+            return NumberColumn(self.fetch(f"{text}::bigint"))
+        if not numbers or long_id:
+            return None
+        value = f"({cell})::double"
+        spellings = (f"count(distinct {x}) filter ({value} % 1 != 0)" for x in (text, value))
+        if padded and len(set(self.scalars(*spellings))) > 1:
+            return None
+        return NumberColumn(self.fetch(f"coalesce({value}, 'nan'::double)"))
+
+
+def read_parquet(path: Path) -> SqlTable:
+    connection = connect()
+    with translating(str(path)):
+        scan = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+        connection.execute(f"create temp view data as from {scan}")
+    return SqlTable(str(path), connection)
+
+
+def read_frame(name: str, frame: Any) -> SqlTable:
+    """Anything that speaks Arrow."""
+    connection = connect()
+    with translating(name):
+        if hasattr(frame, "columns"):
+            connection.register("data", frame)
+        else:  # a stream, which can be read only once
+            connection.register("stream", frame)
+            connection.execute("create temp table data as from stream")
+    return SqlTable(name, connection)
+
+
+def read_json(name: str, text: str) -> SqlTable:
+    """One object a line, or an array of objects."""
+    connection = connect()
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "log.json")
+        path.write_text(text, encoding="utf-8")
+        # Formats that nothing fits keep DuckDB from guessing at dates.
+        options = "sample_size = -1, max_depth = 8, dateformat = '%Y!', timestampformat = '%Y!'"
+        options += (
+            ", records = true, field_appearance_threshold = 0, map_inference_threshold = 1000"
+        )
+        try:
+            with translating(name):
+                scan = f"read_json({path_literal(path)}, {options})"
+                connection.execute(f"create temp table data as from {scan}")
+        except InputError as error:
+            raise InputError(
+                error.problem.replace(str(path), name), error.cure, file=name
+            ) from None
+    return SqlTable(name, connection, typed=False)
+
+
+def load_csv(path: Path, separator: str, skip: int, header: Sequence[str]) -> Connection | None:
+    """The rows as text, in columns c0, c1 and so on; None unless the file is regular UTF-8."""
+    cells = [f"c{place}" for place in range(len(header))]
+    columns = ", ".join(f"{cell}: 'varchar'" for cell in cells)
+    filled = " or ".join(f"regexp_matches({cell}, '[^\\s\\p{{Z}}]')" for cell in cells)
+    differs = " or ".join(
+        f"coalesce({cell}, '') != {literal(name)}" for cell, name in zip(cells, header, strict=True)
+    )
+    scan = f"""read_csv({path_literal(path)}, auto_detect = false, header = false, skip = {skip},
+        delim = {literal(separator)}, quote = '"', escape = '"', columns = {{{columns}}},
+        strict_mode = true, hive_partitioning = false)"""
+    connection = connect()
+    try:
+        connection.execute(
+            f"create temp table data as from {scan} where ({filled}) and ({differs})"
+        )
+    except (duckdb.Error, UnicodeError):
+        return None
+    return connection

@@ -1,0 +1,181 @@
+"""Do the declared propensities agree with how often each action was taken?
+
+Each test is a Chernoff or betting bound, and together they wrongly refuse about one log in a
+million at most. Evidence is divided by the cluster size, which Hölder's inequality allows
+however the episodes of a cluster depend on each other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import log as ln
+
+import numpy as np
+
+from armor.arrays import Bools, Floats, Ints, pair_up
+from armor.errors import InputError
+from armor.logs.log import Log
+from armor.tables.ids import ranks_of
+from armor.tables.labels import describe
+from armor.tables.spellings import rounding_of
+
+_RISK = 1e-8  # for each kind of test; the room below 1e-6 covers counts that are themselves random
+_TOLERANCE = 0.02  # a relative error this small is not plain disagreement
+_LOCAL_DEPENDENCE = 4  # within one state, allow for small clusters that nobody declared
+_STAKES = 0.5 ** np.arange(1, 18)
+_BANDS = 20
+_CURE = (
+    "Give the probability of the action that was taken. If it depended on other columns, add them "
+    "to --state or --available; if it is not known, say --propensity ''."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Claim:
+    """The chance of each action in each cell, and each step's cell."""
+
+    cell: Ints
+    table: Floats
+    columns: tuple[str, ...] = ()  # that tell the cells apart
+    complete: bool = True  # or else a cell gives 0 to the actions not seen in it
+
+
+def check_logging_policy(log: Log) -> None:
+    assert log.logging_policy is not None
+    choices = log.choices(log.logging_policy)
+    claim = _Claim(choices.cell, choices.over(log.actions), log.logging_policy.columns)
+    _check_counts(log, claim, None, "Give the probabilities with which actions were really chosen.")
+
+
+def checked_propensities(log: Log, column: str, notes: list[str]) -> Log:
+    """The log, with any rounding such as 0.33 for a third undone, unless its shares disagree."""
+    if claim := _implied_table(log):
+        if (table := _unrounded(claim.table)) is not claim.table:
+            notes.append("The propensities were rounded, and were rescaled to sum to 1.")
+            claim = replace(claim, table=table)
+            log = replace(log, propensity=table[claim.cell, log.action])
+        _check_counts(log, claim, column, _CURE)
+    if len(log.actions) == 2:
+        _check_counts(log, _implied_coin(log), column, _CURE)
+    _check_weights(log, column)
+    return log
+
+
+def _implied_table(log: Log) -> _Claim | None:
+    """The logging policy, if each state and action always has the same propensity."""
+    assert log.propensity is not None
+    cell, columns = np.zeros(log.steps, dtype=np.int64), log.state.names
+    for column in log.state.columns.values():
+        ranks = ranks_of(column)
+        cell = pair_up(cell, ranks, int(ranks.max()) + 1)[0]
+        if (np.bincount(cell) == 1).sum() > log.steps / 2:  # states too fine to compare within
+            columns = (log.available,) if log.available else ()
+            cell = log.state.groups(columns)[0]
+            break
+    if (cells := int(cell.max()) + 1) * len(log.actions) > max(10 * log.steps, 10**6):
+        return None
+    table = np.zeros((cells, len(log.actions)))
+    table[cell, log.action] = log.propensity
+    # In a short log of a nearly greedy logger, the rare, other propensities may not have shown.
+    unexplored = 0 < (1 - log.propensity).sum() < 20 and table.sum(axis=1).max() > 1.05
+    if unexplored or (table[cell, log.action] != log.propensity).any():
+        return None
+    return _Claim(cell, table, columns, complete=False)
+
+
+def _unrounded(table: Floats) -> Floats:
+    totals, seen = table.sum(axis=1), (table > 0).sum(axis=1)
+    gap = np.abs(totals - 1)
+    rounded = (gap > 1e-5) & (gap < 0.999 * seen * rounding_of(table[table > 0]))
+    # Unless the values are equal, a shortfall may be the share of an action that was never seen.
+    rounded &= (
+        (totals > 1) | (seen == table.shape[1]) | np.isclose(table.max(axis=1) * seen, totals)
+    )
+    return table / np.where(rounded, totals, 1)[:, None] if rounded.any() else table
+
+
+def _implied_coin(log: Log) -> _Claim:
+    """With two actions, each propensity gives the other's too. Cells are bands of it."""
+    assert log.propensity is not None
+    second = np.where(log.action == 1, log.propensity, 1 - log.propensity)
+    band = (second * _BANDS).astype(np.int64)
+    mean = np.bincount(band, second) / np.maximum(np.bincount(band), 1)
+    return _Claim(band, np.column_stack([1 - mean, mean]))
+
+
+def _check_counts(log: Log, claim: _Claim, column: str | None, cure: str) -> None:
+    visits = np.bincount(claim.cell, minlength=len(claim.table))
+    pooled = (visits @ claim.table / log.steps)[None]
+    taken = np.bincount(log.action, minlength=len(log.actions))[None]
+    evidence = _divergence(taken / log.steps, pooled) * log.steps / (log.max_cluster_size or 1)
+    if not claim.complete:
+        evidence[taken / log.steps > pooled] = 0
+    if evidence.max() > ln(2 * evidence.size / _RISK):
+        action = int(evidence.argmax())
+        shares = taken[0, action] / log.steps, pooled[0, action]
+        raise _disagreement(log, np.full(log.steps, True), action, *shares, "", column, cure)
+
+    busy = np.flatnonzero(visits >= 10)
+    if len(busy) == 0:
+        return
+    counts = np.bincount(claim.cell * len(log.actions) + log.action, minlength=claim.table.size)
+    seen = counts.reshape(claim.table.shape)[busy] / visits[busy, None]
+    draws = visits[busy, None] / max(log.max_cluster_size or 1, _LOCAL_DEPENDENCE)
+    evidence = _divergence(seen, claim.table[busy]) * draws
+    if evidence.max() > ln(2 * evidence.size / _RISK):
+        place, action = divmod(int(evidence.argmax()), len(log.actions))
+        within = claim.cell == busy[place]
+        state = log.rows(claim.columns).take(within.argmax()[None]).groups(claim.columns)[1][0]
+        where = f" where {describe(claim.columns, state)}" if claim.columns else " like this one"
+        shares = seen[place, action], claim.table[busy[place], action]
+        raise _disagreement(log, within, action, *shares, where, column, cure)
+
+
+def _divergence(seen: Floats, declared: Floats) -> Floats:
+    """Bernoulli KL from the share seen to the nearest chance within tolerance of the declared."""
+    room = _TOLERANCE * np.minimum(declared, 1 - declared)
+    chance = np.clip(np.clip(seen, declared - room, declared + room), 1e-12, 1 - 1e-12)
+    sides = ((seen, chance), (1 - seen, 1 - chance))
+    return np.add(*(share * np.log(np.maximum(share, 1e-300) / own) for share, own in sides))
+
+
+def _check_weights(log: Log, column: str) -> None:
+    """For any action, the mean of (taken / propensity) is at most 1. Bet that it is more."""
+    assert log.propensity is not None
+    weights = (1 / np.maximum(log.propensity, 1e-30) / (1 + _TOLERANCE)).astype(np.float32)
+    levels = weights.view(np.int32) >> 14  # rounded down to 9 bits, so that equal ones pool
+    group, action, level = pair_up(log.action, levels - levels.min(), int(np.ptp(levels)) + 1)
+    weight = ((level + levels.min()) << 14).astype(np.int32).view(np.float32).astype(np.float64)
+    counts, taken = np.bincount(group), np.bincount(log.action, minlength=len(log.actions))
+    wealth = [
+        np.bincount(action, counts * np.log1p(stake * (weight - 1)), len(taken))
+        + (log.steps - taken) * np.log1p(-stake)
+        for stake in _STAKES
+    ]
+    evidence = np.max(wealth, axis=0) / (log.max_cluster_size or 1)
+    if evidence.max() > ln(np.size(wealth) / _RISK):
+        worst = int(evidence.argmax())
+        share = taken[worst] / log.steps
+        declared = taken[worst] / (counts * weight * (1 + _TOLERANCE))[action == worst].sum()
+        raise _disagreement(
+            log, np.full(log.steps, True), worst, share, declared, "", column, _CURE
+        )
+
+
+def _disagreement(
+    log: Log,
+    within: Bools,
+    action: int,
+    share: float,
+    declared: float,
+    where: str,
+    column: str | None,
+    cure: str,
+) -> InputError:
+    claim = "its propensities imply" if column else "the logging policy says"
+    problem = (
+        f"The action {'+'.join(log.actions[action])!r} was taken in {100 * share:.3g}% of "
+        f"{within.sum():,} rows{where}, but {claim} {100 * declared:.3g}%."
+    )
+    step = int(np.argmax(within * (1 + (log.action == action))))
+    return log.error(step, column or log.action_columns[0], problem, cure)
