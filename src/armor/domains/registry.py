@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from armor.domains.domain import Domain
+from armor.domains.features import feature_domain
 from armor.domains.gridworld import gridworld
 from armor.domains.marketing import marketing
 from armor.domains.model_traps import hybrid, model_fail, model_win
@@ -16,6 +17,7 @@ DOMAINS: dict[str, Callable[[], Domain]] = {
     "marketing": marketing,
     "random-mdp": random_mdp,
     "icu-sepsis": icu_sepsis,
+    "features": feature_domain,
     "gridworld": gridworld,
     "model-fail": model_fail,
     "model-win": model_win,

@@ -4,16 +4,10 @@ from typing import Any
 
 from armor.errors import InputError, suggest
 from armor.search.armor import armor
-from armor.search.cells import Cells
 from armor.search.linear import linear
-from armor.search.task import Search, Task
+from armor.search.task import Search
 from armor.search.tilt import tilt
-from armor.search.tree import tree_cells
-
-
-def state_cells(task: Task) -> Cells:
-    """The logged states, or learned ones where those seldom repeat."""
-    return Cells.of_states(task) if task.is_tabular else tree_cells(task, as_states=True)
+from armor.search.tree import state_cells, tree_cells
 
 
 SEARCHES: dict[str, Search] = {
