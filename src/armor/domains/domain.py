@@ -87,11 +87,12 @@ class Domain:
 
     def policy(self, table: Floats) -> TablePolicy:
         """A policy from an array of true states × actions."""
-        group, states = self.observed.groups()
+        columns = () if np.all(table == table[0]) else self.observed.names
+        group, states = self.observed.groups(columns)
         return TablePolicy(
             action_columns=("action",),
             own_keys=self.keys,
-            own_columns=self.observed.names,
+            own_columns=columns,
             states=states,
             table=table[np.unique(group, return_index=True)[1]],
         )

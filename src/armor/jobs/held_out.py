@@ -17,7 +17,8 @@ from armor.search.explore import exploring
 from armor.search.registry import named_search
 from armor.search.task import Task
 
-TRAIN_SHARE = 0.45
+TRAIN_SHARE = 0.4
+_MARKOV_TRAIN_SHARE = 0.5  # that test needs fewer episodes
 
 
 def held_out(
@@ -33,7 +34,8 @@ def held_out(
 
     def split(first: int) -> tuple[Task, list[Judge], Log]:
         train, rest = units.split(first)
-        return Task(train, aim.baseline, aim.question, rest.episodes), judging(train), rest
+        judges = judging(train)
+        return Task(train, aim.baseline, aim.question, rest.episodes, judges[0].test), judges, rest
 
     # Policies fixed in advance need only a pilot, which also settles how δ is shared.
     if candidate or not (method.search or method.test or method.markov):
@@ -46,7 +48,8 @@ def held_out(
 
     if not candidate:
         name, search = named_search(method.search) if method.search else ("", None)
-        share = method.train_share or getattr(search, "train_share", TRAIN_SHARE)
+        usual = _MARKOV_TRAIN_SHARE if method.markov else TRAIN_SHARE
+        share = method.train_share or getattr(search, "train_share", usual)
         task, judges, rest = split(units.before(share))
         rungs = propose(task, {name: search} if search else suitable(task), judges, judging)
         findings += climb(exploring(rungs, task, method.explore), judges, rest, delta)

@@ -48,6 +48,8 @@ def simulate(
         beside = Path(out).with_name(Path(out).name.split(".")[0] + "-logging-policy.csv")
         write_policy_table(beside, log.logger)
         files, words = [str(out), str(beside)], [*words, "--logging-policy", str(beside)]
+    if log.max_cluster_size:
+        words += ["--max-cluster-size", str(log.max_cluster_size)]
     for name, value in world.declared.items():
         if (name, value) != ("gamma", 1):
             values = value if isinstance(value, tuple) else (value,)

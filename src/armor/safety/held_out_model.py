@@ -26,7 +26,9 @@ from armor.safety.evidence import Aim, Evidence
 from armor.safety.finding import Guarantee
 from armor.safety.large_sample import large_sample_evidence, likely_limits
 
+_POOLED_VISITS = 0.2  # without them, a rare self-loop could trap a policy in the fitted model
 _MOST_UNSEEN = 0.1  # of the change in occupancy
+_BLIND = "too much of the change is to actions that the test episodes never show"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class _Model:
         log, counts, state = self.log, self.counts, self.state
         choices = mean_choices(log.choices(policy), state, len(self.steps))
         meant = choices.over(log.actions)
-        own = meant * (counts.visits > 0)
+        own = meant * counts.visits / (counts.visits + _POOLED_VISITS)
         pooled = 1 - own.sum(axis=1, keepdims=True)
         acting = own + pooled * self.shares
 
@@ -122,5 +124,5 @@ class HeldOutModelTest:
             hidden_variance=float(np.sum((new.doubt - old.doubt)[unseen] ** 2)),
             worst_pull=float(np.max(change * harm / (visits + 1))),
             width=high - low,
-            caveat="too much of the change is to actions that the test episodes never show" * blind,
+            caveat=_BLIND if blind else "",
         )

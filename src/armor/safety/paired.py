@@ -26,7 +26,7 @@ from armor.safety import wording
 from armor.safety.evidence import Aim, Evidence
 from armor.safety.finding import Guarantee
 
-_CAP_IN_ERRORS = 0.3  # a cap of this × spread × √units hardly restrains the bet
+_CAP_IN_ERRORS = 0.15  # a cap of this × spread × √units hardly restrains the bet
 _SIZE_SHARE = 0.05  # of δ, to bound the mean size of a cluster
 _ROUNDING = 1e-9
 
@@ -39,8 +39,11 @@ class _Paired:
     candidate: Weighted
     baseline: Weighted | None  # None if it needs no weights
     offset: Floats  # at most 1
+    single: bool  # one step against a declared logger, so the score is −C, or w − 1 − C with C ≤ w
 
     def floor(self, cap: float) -> float:
+        if self.single:
+            return -max(1, cap) - _ROUNDING
         return -1 - cap * (1 if self.baseline is None else 2) - _ROUNDING
 
     def scores(self, cap: float) -> Floats:
@@ -82,7 +85,7 @@ class PairedTest:
         scores, floor = run_sums(by_episode, offsets) / size, paired.floor(cap)
         fullness = np.diff(offsets) / size
         gain = float(by_episode.mean())
-        error = sqrt(np.sum((scores - gain * fullness) ** 2)) / fullness.sum()
+        error = float(np.linalg.norm(scores - gain * fullness) / fullness.sum())
         aim = self.aim.required / self.width
         bet = partial(hedged_lower_bound, scores, floor=floor, mean_range=(-1, 1), spread=spread)
 
@@ -97,7 +100,7 @@ class PairedTest:
             gain=self.width * gain,
             standard_error=self.width * error,
             lower_bound=lower_bound,
-            worst_pull=self.width * -floor / fullness.sum(),
+            worst_pull=self.width * -floor / float(fullness.sum()),
             effective_episodes=float(weight.sum() ** 2 / max(weight @ weight, 1e-300)),
             largest_weight=float(weight.max()),
         )
@@ -123,14 +126,17 @@ class PairedTest:
             self._prepared[log] = returns, forecast, log.choices(self.logger)
         returns, forecast, logger = self._prepared[log]
         candidate, baseline, offset = log.choices(policy), None, returns
+        one_step = self.aim.question.steps(log) == 1
         if self.aim.benchmark is not None:
             offset = np.full(log.episodes, (self.aim.benchmark - self.low) / self.width)
         elif self.aim.baseline is not log.logger:
             choices, offset = log.choices(self.aim.baseline), np.ones(log.episodes)
-            if self.aim.question.steps(log) == 1:
+            if one_step:
                 candidate, choices, offset = _differences(candidate, choices)
             baseline = Weighted.of(log, choices, logger, 1 - forecast)
-        return _Paired(returns, Weighted.of(log, candidate, logger, forecast), baseline, offset)
+        single = one_step and offset is returns and log.logging_policy is not None
+        weighted = Weighted.of(log, candidate, logger, forecast)
+        return _Paired(returns, weighted, baseline, offset, single)
 
     def _scaled(self, returns: Floats) -> Floats:
         return np.clip((returns - self.low) / self.width, 0, 1)

@@ -6,15 +6,18 @@ that both share costs nothing. For each κ, the best reply maximises a quadratic
 constraints, and the dual of that has one unknown for each state.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import minimize
 
 from armor.arrays import Floats
 from armor.models.shrinkage import prior_count
 from armor.search.cells import Cells
-from armor.search.path import walk
-from armor.search.task import Proposal
+from armor.search.path import proposals, walk
+from armor.search.task import Proposal, Task
 from armor.search.tilt import tilted
+from armor.search.tree import state_cells
 
 _MOST_GAMMA = 0.9999  # a fitted model may hold a loop that never ends
 _VARIANCE_PRIOR = 20  # steps
@@ -22,8 +25,23 @@ _RESERVE = 0.02  # of a state's logged occupancy
 
 
 def armor(cells: Cells) -> list[Proposal]:
+    """The best replies to ever weaker adversaries, for a test to choose among."""
     game = Game(cells)
-    return walk(cells, game.reply, game.distance_at_one)
+    return proposals(cells, walk(cells, game.reply, game.distance_at_one))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Armor:
+    """The one best reply to an adversary of strength κ, for use without a test."""
+
+    kappa: float = 1.0
+
+    def __call__(self, task: Task) -> list[Proposal]:
+        cells = state_cells(task)
+        game = Game(cells)
+        rungs = [(cells.baseline, 0.0), *walk(cells, game.reply, game.distance_at_one)]
+        best = max(rungs, key=lambda rung: rung[1] - self.kappa * game.doubt(rung[0]))
+        return proposals(cells, [best])
 
 
 class Game:
@@ -46,14 +64,15 @@ class Game:
         sums = cells.total(target)
         prior = prior_count(visits, sums, self._noise(squares, sums) * (1 - self.shares))
         self.trust = visits / (visits + prior)
+        self.uncertainty = self.variance / (visits + prior)
 
-        acting = self._acting(cells.baseline)
-        self.values = self.fitted.state_values(acting)
-        self.reference = self.fitted.occupancy(acting).sum(axis=1, keepdims=True) * cells.baseline
+        self.values = self.fitted.state_values(self._acting(cells.baseline))
+        self.reference = self._occupancy(cells.baseline)
         self.precision = cells.steps * cells.logger / log.episodes
         self.advantage = self._advantage(self.values)
         centred = self.advantage - np.sum(cells.logger * self.advantage, axis=1, keepdims=True)
         self.distance_at_one = float(np.sum(self.precision * centred**2))
+        self._inflow = self.fitted.gamma * self.fitted.transition.T
         self._shift = np.zeros(cells.count)
 
     def _noise(self, squares: Floats, sums: Floats) -> Floats:
@@ -68,6 +87,14 @@ class Game:
         doubted = np.sum(weights * (1 - self.trust), axis=1, keepdims=True)
         return weights * self.trust + doubted * self.shares
 
+    def _occupancy(self, table: Floats) -> Floats:
+        return self.fitted.occupancy(self._acting(table)).sum(axis=1, keepdims=True) * table
+
+    def doubt(self, table: Floats) -> float:
+        """How far an adversary of strength 1 can lower this policy's gain."""
+        change = self._occupancy(table) - self.reference
+        return float(np.sqrt(np.sum(change**2 * self.uncertainty)))
+
     def _advantage(self, values: Floats) -> Floats:
         q = self.fitted.backup(values)
         pooled = np.sum(self.shares * q, axis=1, keepdims=True)
@@ -76,7 +103,6 @@ class Game:
     def reply(self, boldness: float) -> tuple[Floats, float]:
         """The best table and its gain, at a price of Σ (d − d_ref)² / (2·boldness·precision)."""
         fitted, precision, reference = self.fitted, self.precision, self.reference
-        inflow = fitted.gamma * fitted.transition.T
         scale = 1 / np.sqrt(precision.sum(axis=1) + 1e-12)
 
         def solve(shift: Floats) -> tuple[Floats, Floats]:
@@ -88,11 +114,13 @@ class Game:
             cost = np.sum((occupancy - reference) ** 2 / np.maximum(precision, 1e-300)) / 2
             value = fitted.start @ (shift * scale) + np.sum(occupancy * push) - cost
             surplus = (
-                fitted.start + inflow @ self._acting(occupancy).ravel() - occupancy.sum(axis=1)
+                fitted.start
+                + self._inflow @ self._acting(occupancy).ravel()
+                - occupancy.sum(axis=1)
             )
             return value, surplus * scale
 
-        limits = {"maxiter": 150, "gtol": 1e-4, "ftol": 1e-9}
+        limits = {"maxiter": 150, "gtol": 3e-3, "ftol": 1e-9}
         self._shift = minimize(dual, self._shift, jac=True, method="L-BFGS-B", options=limits).x
         occupancy, push = solve(self._shift)
         # Where the reply all but avoids a state, its occupancy says little about how to act there.

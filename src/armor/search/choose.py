@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from math import hypot
 
 import numpy as np
 
@@ -16,10 +15,12 @@ from armor.search.task import Proposal, Search, Task, proposals_of
 
 _FOLDS = 3
 _FEWEST_TO_COMPARE = 60  # units
-_HEAD_START = 0.5  # standard errors, of each search over the next in line
+_HEAD_START = 0.2  # standard errors, for the likeliest search
+_DECISIVE = 2  # a lead that further folds would not overturn
+_DOUBT = 0.4  # in what a search expects, as a share of it
 _AMPLE_STEPS = 500  # for each state: with so many, sharing between states adds little
 _GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
-_SAFE_START = 2.5  # margins
+_SAFE_START = 3.5  # margins
 
 Judging = Callable[[Log], Sequence[Judge]]
 
@@ -60,30 +61,32 @@ def _fold(task: Task, fold: int) -> tuple[Task, Log]:
     offsets = unit_offsets(task.log)
     held_out = np.repeat(np.arange(len(offsets) - 1) % _FOLDS == fold, np.diff(offsets))
     rest = task.log.take(np.flatnonzero(~held_out))
-    return replace(task, log=rest), task.log.take(np.flatnonzero(held_out))
+    return replace(task, log=rest, test=None), task.log.take(np.flatnonzero(held_out))
 
 
 def _best(task: Task, searches: Mapping[str, Search], judging: Judging) -> str:
-    """The search whose mild proposals stand the most standard errors above 0 on held-out folds."""
-    gains, errors = np.zeros(len(searches)), np.full(len(searches), 1e-300)
+    """The search whose mild proposals stand the most standard errors above 0 on held-out folds.
+
+    Those figures are noisy, so each is pulled towards what the search itself expected.
+    """
+    seen, expected, variance = np.zeros((3, len(searches)))
     for fold in progress.track(range(_FOLDS), "Comparing searches"):
         rest, held_out = _fold(task, fold)
         rest, test = replace(rest, most_rungs=2), judging(rest.log)[0].test
-        unchanged = (
-            test.weigh(task.baseline, held_out).gain if test.aim.benchmark is not None else 0
-        )
+        unchanged = 0 if test.aim.benchmark is None else test.weigh(task.baseline, held_out).gain
         for place, search in enumerate(searches.values()):
-            for proposal in search(rest)[-1:]:
+            for proposal in proposals_of(search, rest)[-1:]:
                 evidence = test.weigh(proposal.policy, held_out)
-                gains[place] += evidence.gain - unchanged
-                errors[place] = hypot(errors[place], evidence.standard_error)
-        # Further folds would not overturn so wide a lead.
-        second, first = np.sort(gains / errors)[-2:]
-        if first - second > 2.5:
+                seen[place] += evidence.gain - unchanged
+                expected[place] += proposal.expected_gain or 0
+                variance[place] += evidence.standard_error**2
+        prior, observed = np.array([expected, seen]) / np.sqrt(np.maximum(variance, 1e-300))
+        doubt = (_DOUBT * np.abs(prior) + _DOUBT) ** 2
+        merit = prior + doubt / (doubt + 1) * (observed - prior)
+        merit[0] += _HEAD_START
+        if np.diff(np.sort(merit))[-1] > _DECISIVE:
             break
-    return list(searches)[
-        int(np.argmax(gains / errors - _HEAD_START * (np.arange(len(gains)) > 0)))
-    ]
+    return list(searches)[int(np.argmax(merit))]
 
 
 def _guarding(task: Task, judges: Sequence[Judge], weight: float) -> Task:

@@ -14,6 +14,7 @@ from armor.logs.question import Question
 from armor.models.forecast import Forecast, is_measurement, returns_to_go
 from armor.models.logger_guess import guess_logger
 from armor.policies.base import DEFER, Policy
+from armor.safety.evidence import Test
 from armor.tables.labels import Key, in_order
 
 
@@ -23,6 +24,7 @@ class Task:
     baseline: Policy
     question: Question
     test_episodes: int = 0  # how many the test will have
+    test: Test | None = None  # the reward's, made from these episodes
     most_rungs: int | None = None  # further proposals would go unused
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from armor.arrays import Floats
 from armor.models.shrinkage import prior_count
 from armor.search.cells import Cells
-from armor.search.path import walk
+from armor.search.path import proposals, walk
 from armor.search.task import Proposal
 
 
@@ -20,7 +20,8 @@ def tilt(cells: Cells) -> list[Proposal]:
         table = tilted(cells.baseline, cells.logger, boldness * advantage)
         return table, float(np.sum(per_episode * (table - cells.baseline) * advantage))
 
-    return walk(cells, solve, float(np.sum(per_episode * cells.logger * advantage**2)))
+    distance_at_one = float(np.sum(per_episode * cells.logger * advantage**2))
+    return proposals(cells, walk(cells, solve, distance_at_one))
 
 
 def advantages(cells: Cells) -> Floats:

@@ -16,6 +16,11 @@ from armor.search.task import Task
 _FEWEST_PER_ACTION = 10  # steps in a leaf
 
 
+def state_cells(task: Task) -> Cells:
+    """The logged states, or learned ones where those seldom repeat."""
+    return Cells.of_states(task) if task.is_tabular else tree_cells(task, as_states=True)
+
+
 def tree_cells(task: Task, *, as_states: bool = False) -> Cells:
     """With `as_states`, leaves also differ in value, and are many enough to serve as a model's."""
     splits = _grow(task, as_states) if task.log.state.names else ()
