@@ -1,11 +1,17 @@
 """The `armor` command. Each subcommand is imported only when it runs, so that help is quick."""
 
+import os
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
+from armor.cli.settings import Settings
 from armor.errors import InputError
+from armor.terminal import printable
 from armor.version import __version__
 
 COMMANDS = {
@@ -26,19 +32,45 @@ app = App(
     help="From a log to 'adopt this policy' or 'keep yours', wrong with probability at most δ.",
     version=__version__,
     default_parameter=Parameter(negative=()),
+    exit_on_error=False,
+    print_error=False,
+    result_action="return_value",
 )
 for place, (name, summary) in enumerate(COMMANDS.items()):
     app.command(f"armor.cli.{name}:run", name=name, help=summary, sort_key=place)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+@app.meta.default
+def _with_settings(
+    *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    config: Path | None = None,
+) -> None:
+    """From a log to 'adopt this policy' or 'keep yours', wrong with probability at most δ.
+
+    Parameters
+    ----------
+    config
+        A TOML file of options. Those on the command line win.
+    """
+    app.config = [Settings(config, COMMANDS)] if config else []
     try:
-        app(arguments, exit_on_error=False, result_action="return_value")
-    except CycloptsError:
+        app(tokens)
+    finally:
+        app.config = []
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app.meta(arguments)
+        sys.stdout.flush()
+    except (CycloptsError, InputError) as error:
+        print("armor:", printable(str(error)), file=sys.stderr)
         return 2
-    except InputError as error:
-        print(f"armor: {error}", file=sys.stderr)
-        return 2
+    except BrokenPipeError:  # as under `| head`; Python flushes once more on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         return 130
     return 0

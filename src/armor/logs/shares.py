@@ -15,7 +15,7 @@ import numpy as np
 from armor.arrays import Bools, Floats, Ints, pair_up
 from armor.errors import InputError
 from armor.logs.log import Log
-from armor.tables.ids import ranks_of
+from armor.tables.ids import joint_ranks
 from armor.tables.labels import describe
 from armor.tables.spellings import rounding_of
 
@@ -24,6 +24,7 @@ _TOLERANCE = 0.02  # a relative error this small is not plain disagreement
 _LOCAL_DEPENDENCE = 4  # within one state, allow for small clusters that nobody declared
 _STAKES = 0.5 ** np.arange(1, 18)
 _BANDS = 20
+_GLIMPSE = 10_000  # steps that show whether propensities repeat at all
 _CURE = (
     "Give the probability of the action that was taken. If it depended on other columns, add them "
     "to --state or --available; if it is not known, say --propensity ''."
@@ -64,14 +65,12 @@ def checked_propensities(log: Log, column: str, notes: list[str]) -> Log:
 def _implied_table(log: Log) -> _Claim | None:
     """The logging policy, if each state and action always has the same propensity."""
     assert log.propensity is not None
-    cell, columns = np.zeros(log.steps, dtype=np.int64), log.state.names
-    for column in log.state.columns.values():
-        ranks = ranks_of(column)
-        cell = pair_up(cell, ranks, int(ranks.max()) + 1)[0]
-        if (np.bincount(cell) == 1).sum() > log.steps / 2:  # states too fine to compare within
-            columns = (log.available,) if log.available else ()
-            cell = log.state.groups(columns)[0]
-            break
+    if len(np.unique(log.propensity[:_GLIMPSE])) > _GLIMPSE * 0.9:
+        return None
+    cell, columns = joint_ranks(log.state), log.state.names
+    if (np.bincount(cell) == 1).sum() > log.steps / 2:  # states too fine to compare within
+        columns = (log.available,) if log.available else ()
+        cell = log.state.groups(columns)[0]
     if (cells := int(cell.max()) + 1) * len(log.actions) > max(10 * log.steps, 10**6):
         return None
     table = np.zeros((cells, len(log.actions)))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from armor.arrays import Hashes, Ints, mix, offsets_of
-from armor.tables.columns import Column, NumberColumn, distinct_values
+from armor.arrays import Hashes, Ints, mix, offsets_of, pair_up
+from armor.tables.columns import Column, NumberColumn, Rows, distinct_values
 from armor.tables.labels import rank
 
 
@@ -15,6 +15,17 @@ def ranks_of(column: Column) -> Ints:
     if isinstance(column, NumberColumn):
         return distinct_values(column.values)[1]
     return column.labels[0]
+
+
+def joint_ranks(rows: Rows) -> Ints:
+    """The groups of `Rows.groups`, without their keys."""
+    joint = np.zeros(rows.size, dtype=np.int64)
+    for column in rows.columns.values():
+        if joint.max() == rows.size - 1:
+            break
+        ranks = ranks_of(column)
+        joint = pair_up(joint, ranks, int(ranks.max()) + 1)[0]
+    return joint
 
 
 def hashes_of(column: Column) -> Hashes:

@@ -15,10 +15,10 @@ from armor.atomic import replacing
 from armor.errors import InputError
 from armor.tables.columns import Column, NumberColumn, column_of, distinct_values
 from armor.tables.spellings import guarded
+from armor.terminal import printable
 
 _BLOCK_ROWS = 2**16
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]')
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def write_table(path: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> None:
@@ -26,7 +26,7 @@ def write_table(path: str | os.PathLike[str] | None, columns: Mapping[str, Any])
     typed = {name: column_of(values) for name, values in columns.items()}
     if path is None:
         for block in _text_blocks(typed, ","):
-            sys.stdout.write(_CONTROLS.sub("\ufffd", block) if sys.stdout.isatty() else block)
+            sys.stdout.write(printable(block) if sys.stdout.isatty() else block)
         return
     name = Path(path).name.lower()
     if not name.endswith((".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")):
