@@ -46,9 +46,14 @@ class Episodes:
     def refuse(self, wrong: Bools, column: str | None, problem: str, cure: str) -> None:
         """Raise for the earliest row among the steps that are wrong, if any is."""
         if wrong.any():
+            row = self.origin[wrong].min()
             if (others := int(wrong.sum()) - 1) > 0:
                 problem += f" So it is in {others:,} other {'row' if others == 1 else 'rows'}."
-            raise self.table.error(self.origin[wrong].min(), column, problem, cure)
+            elif (
+                self.table.files and "missing" in problem + cure and row in (0, self.table.size - 1)
+            ):
+                cure += " If this row holds units or totals, remove it."
+            raise self.table.error(row, column, problem, cure)
 
     def require(self, column: str, what: str) -> None:
         missing = self.table.missing(column)[self.origin]

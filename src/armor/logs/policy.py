@@ -23,6 +23,7 @@ from armor.tables.labels import (
     describe,
     find_name,
     folded,
+    gist,
     in_order,
     name_list,
     shortest,
@@ -150,13 +151,12 @@ def _check_actions(log: Log, policy: Policy, name: str) -> None:
     keys = [key for key in policy.keys if key != DEFER]
     strange = ["+".join(key) for key in keys if logged.find(key) < 0]
     unused = ["+".join(key) for key in log.actions if own.find(key) < 0]
-    alike = {folded(text).lstrip("0") for text in unused}
+    known = ["+".join(key) for key in log.actions]
+    alike = {gist(text).lstrip("0") for text in known}
     for text in strange:
-        if unused and (len(strange) == len(keys) or folded(text).lstrip("0") in alike):
+        if (unused and len(strange) == len(keys)) or gist(text).lstrip("0") in alike:
             problem = f"The policy's action {text!r} is not among the log's."
-            raise InputError(
-                problem, suggest(text, unused), file=name, column=log.action_columns[0]
-            )
+            raise InputError(problem, suggest(text, known), file=name, column=log.action_columns[0])
 
 
 def _check_states(log: Log, policy: Policy, name: str) -> None:

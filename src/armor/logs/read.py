@@ -1,5 +1,6 @@
 """The door: everything about a log is checked here, once."""
 
+import shlex
 from dataclasses import replace
 from math import isfinite
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from armor import progress
-from armor.arrays import Floats, Ints
+from armor.arrays import Floats, Ints, compact
 from armor.errors import InputError
 from armor.logs.edits import filtered, recoded
 from armor.logs.episodes import Episodes
@@ -20,8 +21,8 @@ from armor.logs.roles import Roles
 from armor.logs.shares import check_logging_policy, checked_propensities
 from armor.options import recorded, shared_out
 from armor.policies.base import DEFER, availability
-from armor.tables.columns import Rows
-from armor.tables.labels import Key, KeyIndex, in_order, shortest
+from armor.tables.columns import Rows, TextColumn
+from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, shortest
 
 
 def read_log(source: Any, **options: Any) -> Log:
@@ -45,7 +46,7 @@ def log_from(converted: Converted, reading: Reading) -> Log:
     table = recoded(table, roles, reading.recode, notes)
     episodes = filtered(Episodes.of(table, roles), roles, reading.where, notes)
 
-    state, next_state = _states(episodes, roles)
+    state, next_state = _states(episodes, roles, notes)
     actions, action = (
         _actions(episodes, roles, state)
         if not reading.continuous
@@ -80,9 +81,12 @@ def log_from(converted: Converted, reading: Reading) -> Log:
     return replace(log, settings=_settings(reading, roles, notes))
 
 
-def _states(episodes: Episodes, roles: Roles) -> tuple[Rows, Rows | None]:
+def _states(episodes: Episodes, roles: Roles, notes: list[str]) -> tuple[Rows, Rows | None]:
     listed = [roles.available] if roles.available else []
     state = episodes.table.select([*roles.state, *listed]).take(episodes.origin)
+    for name, column in state.columns.items():
+        if isinstance(column, TextColumn) and (pair := lookalikes(column.texts)):
+            notes.append(f"In {name}, {pair[0]!r} and {pair[1]!r} are different states.")
     if not roles.next_state:
         return state, None
     following = episodes.table.select(roles.next_state).take(episodes.origin).columns.values()
@@ -93,6 +97,14 @@ def _states(episodes: Episodes, roles: Roles) -> tuple[Rows, Rows | None]:
 def _actions(episodes: Episodes, roles: Roles, state: Rows) -> tuple[tuple[Key, ...], Ints]:
     for name in roles.action:
         episodes.require(name, "action")
+        codes, labels = episodes.table.column(name).labels
+        if pair := lookalikes(
+            [labels[code] for code in compact(codes[episodes.origin], len(labels))[0][:101]]
+        ):
+            usual, rare = sorted(pair, key=lambda label: -(codes == labels.index(label)).sum())
+            cure = f"Spell it one way, or add --recode {shlex.quote(f'{name}:{rare}={usual}')}."
+            wrong = codes[episodes.origin] == labels.index(rare)
+            episodes.refuse(wrong, name, f"{rare!r} looks like a slip for {usual!r}.", cure)
     action, logged = episodes.table.select(roles.action).take(episodes.origin).groups()
     if DEFER in logged:
         problem, cure = "This is a deferral.", "Log the action that the running system then took."

@@ -23,7 +23,6 @@ _RISK = 1e-8  # for each kind of test; the room below 1e-6 covers counts that ar
 _TOLERANCE = 0.02  # a relative error this small is not plain disagreement
 _LOCAL_DEPENDENCE = 4  # within one state, allow for small clusters that nobody declared
 _STAKES = 0.5 ** np.arange(1, 18)
-_BANDS = 20
 _GLIMPSE = 10_000  # steps that show whether propensities repeat at all
 _CURE = (
     "Give the probability of the action that was taken. If it depended on other columns, add them "
@@ -94,12 +93,10 @@ def _unrounded(table: Floats) -> Floats:
 
 
 def _implied_coin(log: Log) -> _Claim:
-    """With two actions, each propensity gives the other's too. Cells are bands of it."""
+    """With two actions, each propensity gives the other's too."""
     assert log.propensity is not None
-    second = np.where(log.action == 1, log.propensity, 1 - log.propensity)
-    band = (second * _BANDS).astype(np.int64)
-    mean = np.bincount(band, second) / np.maximum(np.bincount(band), 1)
-    return _Claim(band, np.column_stack([1 - mean, mean]))
+    second = np.where(log.action == 1, log.propensity, 1 - log.propensity).mean()
+    return _Claim(np.zeros(log.steps, dtype=np.int64), np.array([[1 - second, second]]))
 
 
 def _check_counts(log: Log, claim: _Claim, column: str | None, cure: str) -> None:
@@ -125,7 +122,7 @@ def _check_counts(log: Log, claim: _Claim, column: str | None, cure: str) -> Non
         place, action = divmod(int(evidence.argmax()), len(log.actions))
         within = claim.cell == busy[place]
         state = log.rows(claim.columns).take(within.argmax()[None]).groups(claim.columns)[1][0]
-        where = f" where {describe(claim.columns, state)}" if claim.columns else " like this one"
+        where = f" where {describe(claim.columns, state)}" if claim.columns else ""
         shares = seen[place, action], claim.table[busy[place], action]
         raise _disagreement(log, within, action, *shares, where, column, cure)
 

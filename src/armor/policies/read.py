@@ -1,6 +1,7 @@
 """Policies from tables and saved files, and table policies back to CSV."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from armor.tables.spellings import rounding_of
 from armor.tables.write import write_table
 
 MAX_CELLS = 10**8  # states × actions
+_REMARKS = re.compile(r"(notes?|remarks?|comments?|unnamed: \d+)?", re.IGNORECASE)  # not states
 
 
 def read_policy(source: Any, *, action: str | Sequence[str] = "action") -> Policy:
@@ -43,7 +45,9 @@ def is_saved(source: Any) -> bool:
 def table_policy(table: Source, action_columns: Sequence[str]) -> TablePolicy:
     roles = [*action_columns, *(["probability"] if table.has("probability") else [])]
     taken = {table.resolve(name) for name in roles}
-    columns = tuple(name for name in table.names if name and name not in taken)
+    columns = tuple(
+        name for name in table.names if name not in taken and not _REMARKS.fullmatch(name)
+    )
     if table.size == 0:
         raise InputError("The policy has no rows.", "List its actions.", file=table.name)
     for name in action_columns:

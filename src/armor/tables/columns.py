@@ -141,7 +141,11 @@ def _places(cells: Sequence[Any], distinct: Sequence[Any]) -> Ints:
 
 
 def labels_of(values: Sequence[Any]) -> list[str]:
-    return list(map(str.strip if set(map(type, values)) == {str} else label_of, values))
+    try:
+        is_ascii = "".join(values).isascii()
+    except TypeError:
+        is_ascii = False
+    return list(map(str.strip if is_ascii else label_of, values))
 
 
 def column_of(values: Any) -> Column:

@@ -1,6 +1,7 @@
 """CSV and its kin. Python's reader defines the result; DuckDB speeds up large, regular files."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from armor.errors import InputError
 from armor.tables.files import decoded, read_bytes
 from armor.tables.grid import SAMPLE_ROWS, Grid, Row, data_places, header_place, names_in
 from armor.tables.source import Source
-from armor.tables.spellings import uses_decimal_commas
+from armor.tables.spellings import evident_mark
 
 SMALL_BYTES = 2**20  # below this, loading DuckDB takes longer than reading the file
 
@@ -23,8 +24,8 @@ def read_delimited(path: Path) -> Source:
         return table
     text = decoded(read_bytes(path), str(path))
     separator, sample = _layout(text)
-    rows = _rows(str(path), text, separator)
-    return Grid(str(path), rows, decimal_comma=_has_decimal_commas(separator, sample))
+    table = Grid(str(path), _rows(str(path), text, separator), _decimal_mark(sample))
+    return _with_doubts(table, separator, sample)
 
 
 def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
@@ -63,8 +64,20 @@ def _evenness(rows: list[Row]) -> int:
     return max(widths.values(), default=0)
 
 
-def _has_decimal_commas(separator: str, sample: list[Row]) -> bool:
-    return separator != "," and uses_decimal_commas(chain.from_iterable(sample))
+def _decimal_mark(sample: list[Row]) -> str | None:
+    return evident_mark(chain.from_iterable(sample[(header_place(sample) or 0) + 1 :]))
+
+
+def _with_doubts(table: Source, separator: str, sample: list[Row]) -> Source:
+    """Semicolons come from places where 1.234 is over a thousand, but not only from those."""
+    if separator == ";" and _decimal_mark(sample) is None:
+        table.doubts = {
+            name: f"Row {number} holds {cell}, whose point may mark decimals or thousands."
+            for number, row in reversed(list(enumerate(sample, 1)))
+            for name, cell in zip(table.names, row, strict=False)
+            if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell)
+        }
+    return table
 
 
 def _read_large(path: Path, start: bytes) -> Source | None:
@@ -85,7 +98,6 @@ def _read_large(path: Path, start: bytes) -> Source | None:
         rows = _rows(str(path), decoded(read_bytes(path), str(path)), separator)
         return data_places(rows, place)[index] + 1
 
-    comma = _has_decimal_commas(separator, sample)
-    return SqlTable(
-        str(path), connection, header=names_in(header), row_number=row_number, decimal_comma=comma
-    )
+    names, mark = names_in(header), _decimal_mark(sample)
+    table = SqlTable(str(path), connection, header=names, row_number=row_number, decimal_mark=mark)
+    return _with_doubts(table, separator, sample)

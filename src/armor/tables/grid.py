@@ -52,8 +52,8 @@ def names_in(header: Row) -> tuple[str, ...]:
 class Grid(Source):
     """Row numbers are those that a spreadsheet shows."""
 
-    def __init__(self, name: str, rows: Sequence[Row], *, decimal_comma: bool = False) -> None:
-        self.name, self._decimal_comma = name, decimal_comma
+    def __init__(self, name: str, rows: Sequence[Row], decimal_mark: str | None = None) -> None:
+        self.name, self._decimal_mark = name, decimal_mark
         place = header_place(rows)
         if place is None:
             raise InputError("The file is empty.", "Give a header and rows.", file=name)
@@ -87,7 +87,7 @@ class Grid(Source):
     def load(self, name: str) -> Column:
         place = self._names.index(name)
         cells = self._cells[place] if place < len(self._cells) else [""] * self.size
-        return typed_column(*factorise(cells), decimal_comma=self._decimal_comma)
+        return typed_column(*factorise(cells), self._decimal_mark)
 
     def row_number(self, index: int) -> int:
         return self._places[index] + 1

@@ -11,17 +11,23 @@ Key: TypeAlias = tuple[str, ...]  # a state or an action: one label for each of 
 
 MISSING = ""
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+_UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 
 
 def label_of(value: Any) -> str:
     if isinstance(value, str):
-        return value.strip()
+        return value.strip() if value.isascii() else tidy(value)
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, float | np.floating):
         return MISSING if np.isnan(value) else np.format_float_positional(value + 0, trim="-")
     return MISSING if value is None or str(value) in ("<NA>", "NaT") else str(value)
+
+
+def tidy(text: str) -> str:
+    """Without differences that nobody can see."""
+    return normalize("NFC", text).translate(_UNSEEN).strip()
 
 
 def shortest(label: str) -> str:
@@ -57,7 +63,21 @@ def describe(columns: Sequence[str], key: Key) -> str:
 
 def folded(name: str) -> str:
     """A column's name without what people vary: letter case, spaces, dashes and underscores."""
-    return re.sub(r"[\s_-]+", "", normalize("NFKC", name).casefold())
+    return re.sub(r"[\s\u200b_-]+", "", normalize("NFKC", name).casefold())
+
+
+def gist(label: str) -> str:
+    """What is left of a label when slips in typing it are ignored."""
+    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])|\.$", "", normalize("NFKC", label).casefold())
+
+
+def lookalikes(labels: Sequence[str]) -> tuple[str, str] | None:
+    """Two words that are probably one, such as `Email` and `email.`. Codes may differ in case."""
+    seen: dict[str, str] = {}
+    for label in labels if len(labels) <= 100 else ():
+        if (other := seen.setdefault(gist(label), label)) != label and not re.search(r"\d", label):
+            return other, label
+    return None
 
 
 def find_name(name: str, names: Sequence[str]) -> str | None:

@@ -23,6 +23,7 @@ class Source(ABC):
 
     name: str
     files: Sequence[Path] = ()
+    doubts: Mapping[str, str] = {}  # why each of these columns cannot be read for certain
 
     @property
     @abstractmethod
@@ -70,6 +71,9 @@ class Source(ABC):
 
     def column(self, name: str) -> Column:
         name = self.resolve(name)
+        if name in self.doubts:
+            cure = "Write numbers like 1234.5, and save the file with commas between the cells."
+            raise InputError(self.doubts[name], cure, file=self.name, column=name)
         if name not in self._loaded:
             self._loaded[name] = self.load(name)
         return self._loaded[name]

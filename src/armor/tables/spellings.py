@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
 from armor.arrays import Floats, Ints
-from armor.tables.columns import Column, NumberColumn, TextColumn
+from armor.tables.columns import Column, NumberColumn, TextColumn, labels_of
+from armor.tables.labels import tidy
 
 # A bare `12e3` may be an id, so an exponent needs a sign or a fraction before it.
 NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,3})?|[eE][-+][0-9]{1,3})?"
 NUMBER_PATTERN = re.compile(NUMBER)
-ABSENT = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
+ABSENT = {"", "na", "n/a", "#n/a", "#na", "nan", "null", "<na>", "\\n"}
 _WORDS = dict.fromkeys(["yes", "y", "true", "t"], 1.0) | dict.fromkeys(
     ["no", "n", "false", "f"], 0.0
 )
@@ -22,7 +24,7 @@ _FITS = {
     ".": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[, '][0-9]{3})+)(?:\.[0-9]*)?(?:e.*)?"),
     ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[. '][0-9]{3})+)(?:,[0-9]+)?(?:e.*)?"),
 }
-_PLAIN_MARKS = str.maketrans("−’\u00a0\u202f", "-'  ")  # noqa: RUF001
+_PLAIN_MARKS = str.maketrans("−’", "-'")  # noqa: RUF001
 _FORMULA = re.compile(r"'*[-+=@\t\r]")
 
 
@@ -33,7 +35,7 @@ class NotANumberError(ValueError):
 
 def spelled_numbers(texts: Sequence[str]) -> Floats:
     """Reads yes and no, percentages, amounts of money, and either decimal mark."""
-    plain = [text.casefold().translate(_PLAIN_MARKS) for text in texts]
+    plain = list(map(_plain, texts))
     values = np.array([_WORDS.get(text, np.nan) for text in plain])
     dressed = {
         place: _DRESSED.fullmatch(text)
@@ -68,25 +70,28 @@ def decimal_marks(numbers: Iterable[str]) -> list[str]:
     return [mark for mark, fits in _FITS.items() if all(map(fits.fullmatch, distinct))]
 
 
-def uses_decimal_commas(cells: Iterable[str]) -> bool:
-    """Whether some cell is a number only with a decimal comma, and none only with a point."""
-    marks = {tuple(decimal_marks([cell.strip(" -%")])) for cell in set(cells)}
-    return (",",) in marks and (".",) not in marks
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark, if some cell is a number only with it, and none only with the other."""
+    numbers = (tidy(cell).strip(" -%$€£") for cell in set(cells))
+    fits = [decimal_marks([number]) for number in numbers if number[-1:].isdigit()]
+    evident = {marks[0] for marks in fits if len(marks) == 1}
+    return evident.pop() if len(evident) == 1 else None
 
 
 def _pointed(number: str, mark: str) -> str:
     return re.sub(r"[ ',]" if mark == "." else r"[ '.]", "", number).replace(",", ".")
 
 
-def typed_column(codes: Ints, cells: Sequence[str], *, decimal_comma: bool = False) -> Column:
-    """A column from distinct cells of a text file: numbers, if nothing is lost by that."""
-    texts = list(map(str.strip, cells))
+def typed_column(codes: Ints, cells: Sequence[str], mark: str | None = None) -> Column:
+    """A column from distinct cells of a text file: numbers, if nothing is lost by that.
+
+    Where the file's decimal `mark` is known, digits may be grouped in thousands.
+    """
+    texts = labels_of(cells)
     if "'" in "".join(texts):
         texts = list(map(unguarded, texts))
-    if decimal_comma and all(
-        _absent(text) or _FITS[","].fullmatch(text.removeprefix("-").lower()) for text in texts
-    ):
-        texts = [_pointed(text, ",") for text in texts]
+    if mark and all(_absent(text) or _is_local_number(text, mark) for text in texts):
+        texts = [text if _absent(text) else _pointed(_plain(text), mark) for text in texts]
     if not all(NUMBER_PATTERN.fullmatch(text) or _absent(text) for text in texts):
         return TextColumn.of(codes, texts)
     texts = [text if text[-1:].isdigit() else "" for text in texts]
@@ -101,6 +106,16 @@ def typed_column(codes: Ints, cells: Sequence[str], *, decimal_comma: bool = Fal
     if long_ids or len(set(fractions.values())) < len(fractions):
         return TextColumn.of(codes, texts)
     return NumberColumn(values[codes])
+
+
+def _is_local_number(text: str, mark: str) -> bool:
+    plain = _plain(text)
+    fits = _FITS[mark].fullmatch(plain.removeprefix("-"))
+    return bool(fits and NUMBER_PATTERN.fullmatch(_pointed(plain, mark)))
+
+
+def _plain(text: str) -> str:
+    return normalize("NFKC", text).casefold().translate(_PLAIN_MARKS)
 
 
 def _absent(text: str) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 
 from armor.arrays import Floats, Ints
 from armor.errors import InputError
-from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise
+from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise, labels_of
 from armor.tables.frames import MAX_VECTOR
 from armor.tables.source import Source
 from armor.tables.spellings import ABSENT, NUMBER, typed_column
@@ -73,11 +73,11 @@ class SqlTable(Source):
         typed: bool = True,
         header: Sequence[str] = (),
         row_number: Callable[[int], int] = lambda index: index + 1,
-        decimal_comma: bool = False,
+        decimal_mark: str | None = None,
     ) -> None:
         """Text may stand for numbers, unless `typed`. A CSV file comes with its `header`."""
         self.name, self.connection = name, connection
-        self._typed, self._decimal_comma = typed and not header, decimal_comma
+        self._typed, self._decimal_mark = typed and not header, decimal_mark
         self._row_number = row_number
         self._size = self.scalars("count(*)")[0]
         data = connection.sql("from data")
@@ -157,9 +157,9 @@ class SqlTable(Source):
         text = f"coalesce({sql}::varchar, '')"
         if self._typed and kind not in ("decimal", "hugeint"):
             codes, cells = self._coded(text)
-            return TextColumn.of(codes, list(map(str.strip, cells)))
+            return TextColumn.of(codes, labels_of(cells))
         numbers = self._many_numbers(text)
-        return numbers or typed_column(*self._coded(text), decimal_comma=self._decimal_comma)
+        return numbers or typed_column(*self._coded(text), self._decimal_mark)
 
     def _coded(self, text: str) -> tuple[Ints, list[str]]:
         """Each row's code, and the distinct cells. Rows are matched to cells by their hashes."""
@@ -183,7 +183,7 @@ class SqlTable(Source):
             return None
         absent = ", ".join(map(literal, ABSENT))
         cell = f"case when length({text}) > 4 or lower({text}) not in ({absent}) then {text} end"
-        if self._decimal_comma:
+        if self._decimal_mark == ",":
             cell = f"translate({cell}, ',.', '.,')"
         numbers, whole, long_id, padded = self.scalars(
             f"bool_and(regexp_full_match({cell}, {literal(NUMBER)}))",
