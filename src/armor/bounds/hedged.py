@@ -12,7 +12,7 @@ _BLOCK_SHARE = 0.04  # of the rows still to come; stakes change only between blo
 _MOST_AT_RISK = 0.95  # of the wealth, on one row
 _OVERSHOOT = 1.15  # aiming exactly at the goal would approach it without arriving
 _PRIOR_ROWS = 3  # the weight of the guessed spread
-_KNOTS = 192
+_KNOTS = 96
 _MOST_MEANS = 20_000
 
 
@@ -75,7 +75,7 @@ def _grid(low: float, high: float, error: float, aim: float | None) -> Floats:
     if aim is None:
         count = min(_MOST_MEANS, max(500, ceil(50 * (high - low) / error)))
         return np.linspace(low, high, count + 1)[1:]
-    step = 0.0125
+    step = 0.02
     reach = asinh(max(high - aim, aim - low) / error) / step
     means = aim + error * np.sinh(step * np.arange(-ceil(reach), ceil(reach) + 1))
     return means[(means > low) & (means <= high)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats, Ints
+from armor.arrays import Floats, Ints, pair_up
 from armor.errors import InputError
 from armor.logs.log import Log
 from armor.models.mdp import MDP
@@ -60,8 +60,9 @@ def without_cut_bias(log: Log, following: Ints, horizon: int | None) -> Ints:
 
 def mean_choices(choices: Choices, group: Ints, groups: int) -> Choices:
     """A policy's probabilities, averaged over the rows of each group."""
-    shares = 1 / np.bincount(group, minlength=groups)[group]
-    mixing = sparse.coo_array((shares, (group, choices.cell)), (groups, len(choices.table)))
+    pair, own, cell = pair_up(group, choices.cell, len(choices.table))
+    shares = np.bincount(pair) / np.bincount(group)[own]
+    mixing = sparse.coo_array((shares, (own, cell)), (groups, len(choices.table)))
     return Choices(group, (mixing @ choices.table).reshape(groups, -1), choices.keys)
 
 

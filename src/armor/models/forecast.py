@@ -26,24 +26,24 @@ class Forecast:
     """A mean, plus shrunk effects of the step, of each state column, and of the whole state."""
 
     question: Question
-    mean: float
+    means: Floats  # of first steps and of later ones, so that a shift in returns changes no effect
     effects: tuple[tuple[Grouping, Floats], ...]
 
     @classmethod
     def fit(cls, log: Log, question: Question) -> Forecast:
-        if log.steps == 0:
-            return cls(question, 0.0, ())
         target = returns_to_go(log, question)
-        residual, effects = target - target.mean(), []
+        later = np.minimum(log.step, 1)
+        means = np.bincount(later, target, 2) / np.maximum(np.bincount(later, None, 2), 1)
+        residual, effects = target - means[later], []
         for grouping in _groupings(log):
             group = grouping(log)
             effect = shrunk_means(group, residual, int(group.max()) + 1)
             residual = residual - effect[group]
             effects.append((grouping, np.append(effect, 0)))
-        return cls(question, float(target.mean()), tuple(effects))
+        return cls(question, means, tuple(effects))
 
     def to_go(self, log: Log) -> Floats:
-        total = np.full(log.steps, self.mean)
+        total = self.means[np.minimum(log.step, 1)]
         for grouping, effect in self.effects:
             total += effect[np.minimum(grouping(log), len(effect) - 1)]
         return total

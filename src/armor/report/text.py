@@ -1,6 +1,5 @@
 """Pieces shared by every result on the terminal. Users' labels stay text throughout."""
 
-import re
 from collections.abc import Iterable, Sequence
 from io import StringIO
 
@@ -9,11 +8,11 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+from armor.terminal import printable
 
 
 def text(words: str, style: str = "") -> Text:
-    return Text(_CONTROLS.sub("\ufffd", words), style=style)
+    return Text(printable(words), style=style)
 
 
 def figure(value: float | None, *, signed: bool = False) -> str:

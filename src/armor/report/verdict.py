@@ -28,7 +28,7 @@ def terminal(verdict: Verdict) -> Group:
     ]
     if verdict.changes:
         verb = "changes" if verdict.adopted else "would change"
-        title = f"The candidate {verb} {verdict.changed_share:.0%} of decisions"
+        title = f"The candidate {verb} {verdict.overall.moved:.0%} of decisions"
         rows = (
             (change.where, f"{change.share:.1%}", _mix(change.before), _mix(change.after))
             for change in verdict.changes[:_CHANGES_SHOWN]
@@ -39,8 +39,6 @@ def terminal(verdict: Verdict) -> Group:
         wanted = ((need.state, need.action, f"{need.visits:,}") for need in needs)
         title = "More data would raise the bound most here"
         parts.append(section(title, grid(wanted, ("where", "action", "visits"))))
-    if verdict.notes:
-        parts.append(section("Notes", bullets(verdict.notes)))
     return Group(*parts, section("This assumes that", bullets(verdict.assumptions)))
 
 

@@ -3,14 +3,11 @@
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from armor.errors import InputError
 from armor.logs.log import Log
 from armor.logs.policy import policy_for
-from armor.models.counts import check_pairs
+from armor.models.logger_guess import observed_shares
 from armor.policies.base import DEFER, Policy
-from armor.policies.table import TablePolicy
 
 
 def baseline_for(log: Log, spec: Any, *, explicit: bool) -> tuple[Policy, str]:
@@ -21,7 +18,7 @@ def baseline_for(log: Log, spec: Any, *, explicit: bool) -> tuple[Policy, str]:
                 "Only --markov without --approximate needs an estimate of the logging policy.",
                 "Leave out --baseline to compare with the logging policy itself.",
             )
-        return _estimated(log), "the policy estimated from the log"
+        return observed_shares(log, log.state.names), "the policy estimated from the log"
     baseline = log.logger if spec is None else policy_for(log, spec)
     if explicit and DEFER in baseline.keys:
         raise InputError(
@@ -33,18 +30,3 @@ def baseline_for(log: Log, spec: Any, *, explicit: bool) -> tuple[Policy, str]:
     if baseline is log.logger:
         return baseline, "the logging policy"
     return baseline, str(spec) if isinstance(spec, str | PathLike) else "your baseline"
-
-
-def _estimated(log: Log) -> Policy:
-    state, states = log.state.groups()
-    actions = len(log.actions)
-    check_pairs(len(states), actions)
-    counts = np.bincount(state * actions + log.action, minlength=len(states) * actions)
-    table = counts.reshape(len(states), actions) / np.bincount(state)[:, None]
-    return TablePolicy(
-        action_columns=log.action_columns,
-        own_keys=log.actions,
-        own_columns=log.state.names,
-        states=states,
-        table=table,
-    )

@@ -17,8 +17,8 @@ _LEAST_SHOWN = 5e-4
 
 def changes_between(
     log: Log, baseline: Policy, candidate: Policy
-) -> tuple[tuple[Change, ...], float]:
-    """The largest changes, and the share of all logged decisions that would change."""
+) -> tuple[Change, tuple[Change, ...]]:
+    """The change over all logged decisions, and the largest changes by state."""
     old, new = log.choices(baseline), log.choices(candidate)
     keys = tuple(dict.fromkeys(old.keys + new.keys))
     cell, own, other = pair_up(new.cell, old.cell, len(old.table))
@@ -48,7 +48,14 @@ def changes_between(
         for place in np.argsort(-total, kind="stable")[:_MOST_CHANGES]
         if total[place] > _LEAST_SHOWN * sizes[place]
     )
-    return tuple(changes), float(moved.mean())
+    overall = Change(
+        where="everywhere",
+        share=1.0,
+        moved=float(moved.mean()),
+        before=shown(sizes @ before / log.steps),
+        after=shown(sizes @ after / log.steps),
+    )
+    return overall, tuple(changes)
 
 
 def _groups(log: Log, baseline: Policy, candidate: Policy, new: Choices) -> tuple[Ints, list[str]]:

@@ -15,6 +15,7 @@ from armor.safety.evidence import Aim
 from armor.safety.finding import Candidate, Finding, Guarantee
 from armor.safety.verdict import Verdict
 
+_CAUTION = 0.3  # margins, taken off each gain when choosing among candidates that passed
 _FOR_POWER = 0.84  # standard errors beyond the margin, to pass four times in five
 
 
@@ -34,17 +35,17 @@ def decide(
         unchanged = Candidate("the baseline", aim.baseline)
         findings = [Finding(candidate=unchanged, gain=0.0, lower_bound=0.0, delta=0.0, episodes=0)]
     if passed:
-        best = max(passed, key=lambda finding: finding.gain - 0.5 * (finding.standard_error or 0))
+        best = max(passed, key=lambda finding: finding.gain - _CAUTION * (finding.margin or 0))
     else:
         best = max(findings, key=lambda finding: _closeness(finding, aim))
     baseline, candidate = aim.baseline, best.candidate.policy
-    changes, changed_share = changes_between(log, baseline, candidate)
+    overall, changes = changes_between(log, baseline, candidate)
     more = None if passed else _more_episodes(log, best, aim)
     kept = baseline.tested_against(baseline.baseline or baseline)
     value = _baseline_value(log, aim) if aim.benchmark is None else aim.benchmark
     return Verdict(
         adopted=bool(passed),
-        reason=_why_adopt(best, aim) if passed else _why_keep(best, aim, changed_share, more),
+        reason=_why_adopt(best, aim) if passed else _why_keep(best, aim, overall.moved, more),
         gain=best.gain,
         lower_bound=best.lower_bound,
         required=aim.required,
@@ -60,7 +61,7 @@ def decide(
         finding=best,
         findings=tuple(findings),
         changes=changes,
-        changed_share=changed_share,
+        overall=overall,
         episodes=log.episodes,
         more_episodes=more,
         record=record,

@@ -5,11 +5,11 @@ Values, and propensities if need be, are cross-fitted within the episodes weighe
 
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from armor.arrays import Floats, run_sums
+from armor.arrays import Floats, run_previous, run_sums
 from armor.estimators.importance import per_decision
 from armor.estimators.trace import Trace, UndefinedError
 from armor.estimators.weights import step_ratios
@@ -22,20 +22,28 @@ from armor.safety import wording
 from armor.safety.evidence import Aim, Evidence
 from armor.safety.finding import Guarantee
 from armor.safety.large_sample import large_sample_evidence, likely_limits
+from armor.safety.support import Support
 
 _FEWEST_EFFECTIVE = 30  # episodes
 _IMBALANCE_ERRORS = 4
+
+
+class _Scored(NamedTuple):
+    scores: Floats
+    weight: Floats
+    presence: Floats  # for each step, the policy's discounted chance of getting there
 
 
 class DoublyRobustTest:
     guarantee: ClassVar[Guarantee] = "approximate"
 
     def __init__(self, train: Log, aim: Aim) -> None:
-        self.aim, self.estimates_propensities = aim, train.propensity is None
-        self._prepared: dict[Log, tuple[Log, Floats, Floats]] = {}
+        self.train, self.aim = train, aim
+        self._prepared: dict[Log, tuple[Log, Support, _Scored]] = {}
 
     def assumptions(self) -> tuple[str, ...]:
-        first = wording.NO_CONFOUNDER if self.estimates_propensities else wording.TRUE_PROPENSITIES
+        estimated = self.train.propensity is None
+        first = wording.NO_CONFOUNDER if estimated else wording.TRUE_PROPENSITIES
         return first, wording.SUPPORT, wording.LARGE_SAMPLE
 
     def weigh(self, policy: Policy, log: Log) -> Evidence:
@@ -44,8 +52,8 @@ class DoublyRobustTest:
         if len(unit_offsets(log)) <= _FEWEST_EFFECTIVE:
             return declined(np.zeros(1), caveat="")
         try:
-            log, old, old_weight = self._prepare(log)
-            new, weight = self._scores(policy, log)
+            log, support, (old, old_weight, old_presence) = self._prepare(log)
+            new, weight, presence = self._scores(policy, log)
         except UndefinedError:
             return declined(np.zeros(log.episodes), caveat="its weights are too large to average")
         gain, value = float(np.mean(new - old)), float(np.clip(old.mean(), low, high))
@@ -54,6 +62,9 @@ class DoublyRobustTest:
         excess = weight - old_weight
         harm = max(_typical(excess) * (value - low), _typical(-excess) * (high - value))
         imbalance = abs(excess.mean()) - _IMBALANCE_ERRORS * excess.std() / np.sqrt(log.episodes)
+        rival = self.aim.baseline if self.aim.benchmark is None else None
+        blind_loss = presence @ support.blind_shift(policy, rival) * (value - low)
+        blind_loss += old_presence @ support.blind_shift(self.aim.baseline, policy) * (high - value)
         caveat = ""
         if effective < _FEWEST_EFFECTIVE:
             caveat = f"its weights rest on about {effective:.0f} episodes"
@@ -63,31 +74,35 @@ class DoublyRobustTest:
             gain,
             run_sums(new - old - gain, unit_offsets(log)) / log.episodes,
             worst_pull=harm / log.episodes,
+            blind_loss=float(blind_loss),
             width=high - low,
             caveat=caveat,
             effective_episodes=_effective(weight),
             largest_weight=float(weight.max()),
         )
 
-    def _prepare(self, log: Log) -> tuple[Log, Floats, Floats]:
-        """The log with propensities, and the baseline's scores and weights."""
+    def _prepare(self, log: Log) -> tuple[Log, Support, _Scored]:
+        """The log with propensities, its support, and the baseline's scores."""
         if log not in self._prepared:
             filled, ones = log, np.ones(log.episodes)
             if log.propensity is None:
                 logger = estimate_logger(log, seed=self.aim.question.seed)
                 filled = replace(log, propensity=logger.propensity)
             if self.aim.benchmark is None:
-                self._prepared[log] = filled, *self._scores(self.aim.baseline, filled)
+                old = self._scores(self.aim.baseline, filled)
             else:
-                self._prepared[log] = filled, self.aim.benchmark * ones, ones
+                old = _Scored(self.aim.benchmark * ones, ones, np.zeros(log.steps))
+            self._prepared[log] = filled, Support(self.train, log), old
         return self._prepared[log]
 
-    def _scores(self, policy: Policy, log: Log) -> tuple[Floats, Floats]:
+    def _scores(self, policy: Policy, log: Log) -> _Scored:
         question = self.aim.question
         q, v = CrossFit(log, question).values(policy)
         ratio = step_ratios(log, policy)
         trace = Trace.of(ratio, log.reward, gamma=question.gamma, lengths=log.lengths)
-        return per_decision(trace.with_model(q, v)), trace.weights.final
+        presence = run_previous(trace.weights.running, log.offsets, 1) * question.gamma**log.step
+        scores = per_decision(trace.with_model(q, v))
+        return _Scored(scores, trace.weights.final, presence / log.episodes)
 
 
 def _effective(weight: Floats) -> float:

@@ -23,7 +23,9 @@ def propensities_drift(log: Log) -> bool:
     groupings = [pair_up(state, action, len(log.actions))[0]]
     if len(keys) > len(step) / 10:  # states seldom repeat, so they cannot explain propensities
         groupings.append(action)
-    orders = [log.origin[step], episode] if log.time is None else [log.time[episode]]
+    orders = (
+        [log.origin[log.offsets[episode]], episode] if log.time is None else [log.time[episode]]
+    )
     return any(_changes(level, group, action, order) for group in groupings for order in orders)
 
 

@@ -25,6 +25,7 @@ from armor.safety import wording
 from armor.safety.evidence import Aim, Evidence
 from armor.safety.finding import Guarantee
 from armor.safety.large_sample import large_sample_evidence, likely_limits
+from armor.safety.support import Support
 
 _POOLED_VISITS = 0.2  # without them, a rare self-loop could trap a policy in the fitted model
 _MOST_UNSEEN = 0.1  # of the change in occupancy
@@ -38,6 +39,7 @@ class _Valued:
     value: float
     occupancy: Floats  # states × actions, as the policy means to act
     by_step: Floats  # each step's influence on the value
+    presence: Floats  # each step's share of its state's occupancy
     doubt: Floats  # states × actions: occupancy × the spread of what follows that state
 
 
@@ -86,7 +88,8 @@ class _Model:
         value = float(self.mdp.start @ values)
         by_step[first] += (values[state[first]] - value) / log.episodes
         spread = np.sqrt(np.bincount(state, centred**2)[:, None] / self.steps)
-        return _Valued(value, presence[:, None] * meant, by_step, spread * meant)
+        share = (presence / self.steps[:, 0])[state]
+        return _Valued(value, presence[:, None] * meant, by_step, share, spread * meant)
 
 
 class HeldOutModelTest:
@@ -98,31 +101,38 @@ class HeldOutModelTest:
                 "This test needs whole episodes, and these rows are separate steps.",
                 "Name the episodes with --episode, or leave out --approximate.",
             )
-        self.aim = aim
-        self._models: dict[Log, tuple[_Model, _Valued]] = {}
+        self.train, self.aim = train, aim
+        self._models: dict[Log, tuple[_Model, Support, _Valued]] = {}
 
     def assumptions(self) -> tuple[str, ...]:
-        return (wording.MARKOV, wording.LARGE_SAMPLE)
+        return wording.MARKOV, wording.SUPPORT, wording.LARGE_SAMPLE
 
     def weigh(self, policy: Policy, log: Log) -> Evidence:
         if log not in self._models:
             model = _Model(log, self.aim)
-            self._models[log] = model, model.valued(self.aim.baseline)
-        model, old = self._models[log]
+            self._models[log] = model, Support(self.train, log), model.valued(self.aim.baseline)
+        model, support, old = self._models[log]
         new, visits = model.valued(policy), model.counts.visits
+        rival: Policy | None = self.aim.baseline
         if self.aim.benchmark is not None:
-            old = _Valued(self.aim.benchmark, 0 * visits, np.zeros(log.steps), 0 * visits)
+            nothing = np.zeros(log.steps)
+            old, rival = _Valued(self.aim.benchmark, 0 * visits, nothing, nothing, 0 * visits), None
 
         change, unseen = np.abs(new.occupancy - old.occupancy), visits == 0
         blind = change[unseen].sum() > _MOST_UNSEEN * change.sum()
         low, high = likely_limits(log, self.aim.question)
         harm = np.where(new.occupancy > old.occupancy, new.value - low, high - old.value)
+        blind_loss = new.presence @ support.blind_shift(policy, rival) * (new.value - low)
+        blind_loss += (
+            old.presence @ support.blind_shift(self.aim.baseline, policy) * (high - old.value)
+        )
         by_episode = run_sums(new.by_step - old.by_step, log.offsets)
         return large_sample_evidence(
             new.value - old.value,
             run_sums(by_episode, unit_offsets(log)),
             hidden_variance=float(np.sum((new.doubt - old.doubt)[unseen] ** 2)),
             worst_pull=float(np.max(change * harm / (visits + 1))),
+            blind_loss=float(blind_loss),
             width=high - low,
             caveat=_BLIND if blind else "",
         )

@@ -26,6 +26,7 @@ def large_sample_evidence(
     worst_pull: float,
     width: float,
     caveat: str,
+    blind_loss: float = 0.0,
     hidden_variance: float = 0.0,
     effective_episodes: float | None = None,
     largest_weight: float | None = None,
@@ -33,7 +34,8 @@ def large_sample_evidence(
     """A t bound from each unit's influence on the gain, widened for a loss that went unseen.
 
     An event absent from a sample may still have an expected count of ln(1/δ), so the bound allows
-    for that many episodes, each as harmful as `worst_pull`.
+    for that many episodes, each as harmful as `worst_pull`. It also takes off `blind_loss`, the
+    most that could be lost through actions without support.
     """
     units = len(influence)
     error = float(np.sqrt(influence @ influence * units / max(units - 1, 1) + hidden_variance))
@@ -45,7 +47,7 @@ def large_sample_evidence(
     def lower_bound(delta: float) -> float:
         if caveat:
             return -np.inf
-        return gain - hypot(stdtrit(units - 1, delta) * error, log(delta) * worst_pull)
+        return gain - blind_loss - hypot(stdtrit(units - 1, delta) * error, log(delta) * worst_pull)
 
     return Evidence(
         gain=gain,

@@ -47,10 +47,9 @@ class Verdict(Result):
     finding: Finding  # the best candidate's
     findings: tuple[Finding, ...]  # every candidate that was tested
     changes: tuple[Change, ...]  # the largest first, at most 50
-    changed_share: float  # of all logged decisions
+    overall: Change  # over all logged decisions
     episodes: int
     more_episodes: int | None  # on keep, about how many more would settle it, if any would
-    notes: tuple[str, ...] = ()
     record: Mapping[str, Any] = field(default_factory=dict)  # data, settings and version
 
     def save(self, folder: str | PathLike[str]) -> None:

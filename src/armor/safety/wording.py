@@ -14,7 +14,10 @@ MARKOV = (
     "The state columns hold all that matters for what comes next (they are a Markov state), and "
     "nothing outside them moved both the action and its outcome. No test can check this."
 )
-SUPPORT = "Every action that either policy takes had some chance of being logged in that state."
+SUPPORT = (
+    "An action that the logger takes in a state, or in similar ones, could have been logged in any "
+    "episode there. Of any other action, the worst is assumed."
+)
 LARGE_SAMPLE = (
     "The log is large enough to show every outcome that matters. "
     "The bound is approximate, and a loss too rare to appear in the log is not covered."

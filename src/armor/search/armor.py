@@ -12,14 +12,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from armor.arrays import Floats
+from armor.models.counts import UNKNOWN, Counts
 from armor.models.shrinkage import prior_count
 from armor.search.cells import Cells
 from armor.search.path import proposals, walk
+from armor.search.stationary import stationary
 from armor.search.task import Proposal, Task
 from armor.search.tilt import tilted
 from armor.search.tree import state_cells
 
-_MOST_GAMMA = 0.9999  # a fitted model may hold a loop that never ends
 _VARIANCE_PRIOR = 20  # steps
 _RESERVE = 0.02  # of a state's logged occupancy
 
@@ -49,14 +50,16 @@ class Game:
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
-        log, visits = cells.task.log, cells.visits
-        self.fitted = cells.counts.fitted(min(cells.task.question.gamma, _MOST_GAMMA))
+        log, following, gamma = stationary(cells)
+        self.fitted = Counts.of(log, cells.index, following, cells.count).fitted(gamma)
+        visits = cells.visits
         self.shares = visits / cells.steps
 
         # A first look at the baseline's values tells how noisy each state's outcomes are.
-        self.trust = np.minimum(visits, 1)
+        self.trust = visits / (visits + 1)
         values = self.fitted.state_values(self._acting(cells.baseline))
-        target = log.reward + self.fitted.gamma * np.append(values, [0, 0])[cells.following]
+        ahead = np.append(values, 0)[np.where(following == UNKNOWN, cells.index, following)]
+        target = log.reward + gamma * ahead
         target -= (cells.total(target).sum(axis=1) / cells.steps[:, 0])[cells.index]
         pooled = max(float(np.mean(target**2)), 1e-300)
         squares = cells.total(target**2).sum(axis=1, keepdims=True)

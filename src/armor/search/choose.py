@@ -131,7 +131,7 @@ def _start(proposals: Sequence[Proposal], judges: Sequence[Judge]) -> int:
             previews = [replace(previews[0], gain=proposal.expected_gain)]
         room = min(judge.room(preview) for judge, preview in zip(judges, previews, strict=True))
         best = max(best, room)
-        if room >= min(_SAFE_START, best - 0.05 * abs(best)):
+        if room >= min(max(_SAFE_START, best / 2), best - 0.05 * abs(best)):
             start = place
         elif best > 0:
             break

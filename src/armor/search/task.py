@@ -46,10 +46,18 @@ class Task:
         return len(self.log.state.groups()[1]) <= max(50, self.log.steps / 5)
 
     @cached_property
+    def _forecast(self) -> Forecast:
+        return Forecast.fit(self.log, self.question)
+
+    @cached_property
     def surplus(self) -> Floats:
         """For each step, how far the return from there on beat what its state foretold."""
-        foretold = Forecast.fit(self.log, self.question).to_go(self.log)
-        return returns_to_go(self.log, self.question) - foretold
+        return returns_to_go(self.log, self.question) - self._forecast.to_go(self.log)
+
+    @property
+    def standing(self) -> Floats:
+        """For each step, how far above the usual its state foretold."""
+        return self._forecast.to_go(self.log) - self._forecast.means[np.minimum(self.log.step, 1)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,5 +52,7 @@ def tilted(baseline: Floats, logger: Floats, push: Floats) -> Floats:
         shift = (np.sum(unshifted * active, axis=1, keepdims=True) - mass) / weight
         table = unshifted - logger * shift
         if not np.any(active & (table < 0)):
-            return np.where(logger > 0, table * active, baseline)
+            table *= active
+            table *= mass / np.maximum(table.sum(axis=1, keepdims=True), 1e-300)  # against rounding
+            return np.where(logger > 0, table, baseline)
         active &= table >= 0

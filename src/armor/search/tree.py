@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from armor.models.forecast import returns_to_go
 from armor.policies.linear import Feature
 from armor.policies.tree import Split, TreePolicy, leaves_of, numbers_in
 from armor.search.cells import Cells
@@ -37,9 +36,7 @@ def _grow(task: Task, as_states: bool) -> tuple[Split, ...]:
     if not features or regression.noise == 0:
         return ()
     if as_states:
-        targets = np.column_stack(
-            [targets, returns_to_go(task.log, task.question)[regression.steps]]
-        )
+        targets = np.column_stack([targets, (task.surplus + task.standing)[regression.steps]])
     # Standardised, since the tree works in single precision; a missing number stays missing.
     inputs = [
         (numbers_in(rows, feature.column) - feature.centre) / feature.scale

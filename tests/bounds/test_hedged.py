@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from armor.bounds.hedged import _spread_onto_knots, hedged_lower_bound
+from tests.checks import assert_rate_at_most
+
+
+def coin_weights(rng, size):
+    heads = rng.binomial(10, 0.5, size)
+    return 1.4**heads * 0.6 ** (10 - heads) * heads / 10
+
+
+SAMPLERS = {
+    "fair": (lambda rng, size: 1.0 * (rng.random(size) < 0.5), 0.5),
+    "rare losses": (lambda rng, size: 1.0 * (rng.random(size) < 0.97), 0.97),
+    "heavy tail": (coin_weights, 0.7),
+}
+
+
+def bound(scores, delta=0.05, **hints):
+    return hedged_lower_bound(scores, floor=0, delta=delta, mean_range=(0, 1), **hints)
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_misses_stay_within_delta_even_with_a_misleading_spread(name):
+    sample, mean = SAMPLERS[name]
+    rng = np.random.default_rng(1)
+    misses = sum(bound(sample(rng, 40), 0.2, spread=0.02, aim=mean) >= mean for _ in range(400))
+    assert_rate_at_most(misses, 400, 0.2)
+
+
+def test_it_is_nearly_as_tight_as_the_z_bound():
+    rng = np.random.default_rng(2)
+    samples = 1.0 * (rng.random((15, 5000)) < 0.3)
+    errors = [(scores.mean() - bound(scores)) / (scores.std() / 5000**0.5) for scores in samples]
+    assert 1.5 < np.mean(errors) < 1.85  # 1.645 for the z bound; 2.45 for plain betting
+
+
+def test_constant_scores_get_nearly_the_best_possible_bound():
+    best = 0.8 * 0.05 ** (1 / 100)  # any higher would miss when zeros are rare
+    assert best - 0.01 < bound(np.full(100, 0.8)) <= best
+
+
+def test_no_evidence_gives_the_lowest_mean():
+    assert bound(np.array([])) == bound(np.zeros(50)) == 0
+
+
+@pytest.mark.parametrize("bad", [-0.1, np.nan])
+def test_a_score_below_the_floor_is_a_fault(bad):
+    with pytest.raises(ValueError, match="below the floor"):
+        bound(np.array([0.5, bad]))
+
+
+@given(st.integers(0, 1000), st.floats(0.01, 0.95))
+def test_knots_keep_the_sum_and_never_flatter_the_wealth(seed, stake):
+    block = np.random.default_rng(seed).pareto(1.5, 500) - 1
+    values, counts = _spread_onto_knots(block)
+    assert (counts.sum(), values @ counts) == pytest.approx((500, block.sum()))
+    assert np.log1p(stake * values) @ counts <= np.log1p(stake * block).sum() + 1e-9
