@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from armor.cli.console import console, showing_progress
 from armor.jobs.apply import Applying, apply
+from armor.options import keywords
 from armor.report.applied import notes
 from armor.tables.write import write_table
 
@@ -18,7 +19,7 @@ def run(
     /,
     *,
     out: Path | None = None,
-    applying: Annotated[Applying, Parameter(name="*")] = Applying(),  # noqa: B008
+    applying: Annotated[Applying | None, Parameter(name="*")] = None,
 ) -> None:
     """Choose an action for each row, and say what propensity to log.
 
@@ -32,9 +33,9 @@ def run(
         A .csv or .parquet file to write. Default: CSV on standard output.
     """
     with showing_progress():
-        applied = apply(policy, rows, **vars(applying))
+        applied = apply(policy, rows, **keywords(applying))
     write_table(out, applied.table)
     if out:
         console().print(applied)
     else:
-        print(*notes(applied), sep="\n", end="\n" if notes(applied) else "", file=sys.stderr)
+        sys.stderr.writelines(f"{note}\n" for note in notes(applied))

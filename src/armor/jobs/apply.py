@@ -11,8 +11,9 @@ from armor.arrays import Floats, Ints, draw, mix
 from armor.errors import InputError
 from armor.logs.episodes import Episodes
 from armor.logs.roles import Roles
+from armor.options import shared_out
 from armor.policies.base import DEFER, Policy
-from armor.policies.decision import DEFERRED
+from armor.policies.decision import DEFER_COLUMN
 from armor.policies.holdout import (
     CHANCE,
     HELD_OUT,
@@ -97,7 +98,7 @@ class Applied(Result):
 
 def apply(policy: Any, rows: Any, **options: Any) -> Applied:
     """Draw an action for each row of a file or frame. The keywords are the fields of `Applying`."""
-    settings = Applying(**options)
+    (settings,) = shared_out(options, Applying)
     policy, table = _deployed(policy, settings), open_table(rows)
     progress.stage("Choosing actions")
     baseline = Holdout(policy, settings.holdout).baseline if settings.holdout else policy
@@ -119,7 +120,7 @@ def apply(policy: Any, rows: Any, **options: Any) -> Applied:
     names = ["+".join(key) for key in sides.keys[: None if may_defer else -1]]
     if settings.probabilities or may_defer:
         added |= {f"p_{name}": NumberColumn(sides.mixed(chance, k)) for k, name in enumerate(names)}
-    kept, renamed = _inputs(table, [*added, HELD_OUT, SHARE, NEXT_CHANCE, f"p_{DEFERRED}"])
+    kept, renamed = _inputs(table, [*added, HELD_OUT, SHARE, NEXT_CHANCE, DEFER_COLUMN])
     return Applied(
         table=kept | added,
         rows=table.size,

@@ -9,6 +9,7 @@ from armor.arrays import Floats
 from armor.errors import InputError
 
 DEFERRED = "(defer)"  # the action "let the running system decide"
+DEFER_COLUMN = f"p_{DEFERRED}"
 
 # Unlike a seeded generator, it cannot repeat after a fork, a restart or a call to `random.seed`.
 fresh_uniform = SystemRandom().random

@@ -10,7 +10,7 @@ given away: the chance becomes 0 or 1 for good. The propensities stay true, and 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -29,11 +29,11 @@ HELD_OUT, SHARE = "held_out", "holdout_share"
 CHANCE, NEXT_CHANCE = "held_out_chance", "next_held_out_chance"
 
 
-def hashed_uniform(*labels: str) -> float:
-    """A number in [0, 1) that these labels fix, unrelated to the hash that splits a log."""
-    text = "\0".join(map(shortest, labels)).encode(errors="replace")
-    digest = blake2b(text, digest_size=8, person=b"armor holdout").digest()
-    return (int.from_bytes(digest, "big") >> 11) / 2**53
+def positions_of(ids: Iterable[Any]) -> Floats:
+    """A number in [0, 1) for each id, unrelated to the hash that splits a log."""
+    texts = (shortest(label_of(name)).encode(errors="replace") for name in ids)
+    digests = (blake2b(text, digest_size=8, person=b"armor holdout").digest() for text in texts)
+    return (np.frombuffer(b"".join(digests), ">u8") >> np.uint64(11)) / 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +46,9 @@ class Sides:
     keys: tuple[Key, ...]  # "(defer)" is last
 
     @classmethod
-    def of(cls, policy: Policy, baseline: Policy, rows: Rows) -> Sides:
+    def of(cls, policy: Policy, baseline: Policy, rows: Rows, others: Sequence[Key] = ()) -> Sides:
         first, second = policy.choices(rows), baseline.choices(rows)
-        keys = _keys_of_both(policy, baseline)
+        keys = _joined(policy.keys, baseline.keys, others)
         cell, own, other = pair_up(first.cell, second.cell, max(len(second.table), 1))
         return cls(cell, first.over(keys)[own], second.over(keys)[other], keys)
 
@@ -101,7 +101,7 @@ class Holdout:
 
     def holds(self, episodes: Iterable[Any]) -> Bools:
         """Which of these episode ids stay on the baseline. A larger share keeps them there."""
-        return np.array([hashed_uniform(label_of(name)) < self.share for name in episodes], bool)
+        return positions_of(episodes) < self.share
 
     def decide(
         self, row: Mapping[str, Any], *, episode: Any, step: int = 0, chance: float | None = None
@@ -131,7 +131,7 @@ class Holdout:
 
     @cached_property
     def _layout(self) -> tuple[tuple[Any, ...], Ints, Ints]:
-        keys = _keys_of_both(self.policy, self.baseline)
+        keys = _joined(self.policy.keys, self.baseline.keys)
         find = KeyIndex(keys).find
         own, other = ([find(key) for key in each.keys] for each in (self.policy, self.baseline))
         return actions_of(keys), np.array(own), np.array(other)
@@ -145,7 +145,10 @@ def foreign_chance(chance: float, **place: Any) -> InputError:
     )
 
 
-def _keys_of_both(policy: Policy, baseline: Policy) -> tuple[Key, ...]:
-    index = KeyIndex(policy.keys)
-    keys = (*policy.keys, *(key for key in baseline.keys if index.find(key) < 0))
-    return (*(key for key in keys if key != DEFER), DEFER)
+def _joined(*lists: Sequence[Key]) -> tuple[Key, ...]:
+    """Each action once, and "(defer)" last."""
+    keys: list[Key] = [DEFER]
+    for listed in lists:
+        index = KeyIndex(keys)
+        keys += [key for key in listed if index.find(key) < 0]
+    return (*keys[1:], DEFER)

@@ -1,0 +1,145 @@
+"""A log that a policy made with a holdout, checked against that policy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from armor.arrays import Bools, Floats, Ints
+from armor.errors import InputError
+from armor.logs.log import Log
+from armor.policies.base import Policy
+from armor.policies.decision import DEFER_COLUMN
+from armor.policies.holdout import HELD_OUT, SHARE, Holdout, Sides, positions_of
+from armor.tables.labels import KeyIndex
+from armor.tables.spellings import rounding_of
+
+_ERRORS = 5.5  # how far the count of held-out episodes may stray, in standard errors
+_OTHER_POLICY = (
+    "Give the policy that ran, and only the episodes since it started (--where). "
+    f"To judge another policy by the propensities alone, remove the column {SHARE}."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Deployment:
+    log: Log
+    sides: Sides
+    action: Ints  # by step: a place in `sides.keys`
+    share: Floats  # by episode
+    held_out: Bools  # by episode
+
+    @classmethod
+    def of(
+        cls, log: Log, policy: Policy, baseline: Policy, share: float | None = None
+    ) -> Deployment | None:
+        """None if neither the log nor `share` speaks of a holdout."""
+        if share is None and not log.source.has(SHARE):
+            return None
+        sides = Sides.of(policy, baseline, log.rows(policy.columns + baseline.columns), log.actions)
+        action = np.array(list(map(KeyIndex(sides.keys).find, log.actions)))[log.action]
+        if log.source.has(SHARE):
+            shares = _by_episode(log, SHARE)
+            problem, cure = "This is not a share above 0 and below 1.", _OTHER_POLICY
+            _refuse(log, ~((shares > 0) & (shares < 1))[log.episode], SHARE, problem, cure)
+        else:
+            shares = np.full(
+                log.episodes, Holdout(policy.tested_against(baseline), share or 0).share
+            )
+        deployment = cls(log, sides, action, shares, _held_out(log, shares))
+        deployment._check()
+        return deployment
+
+    def weights(self) -> tuple[Floats, Floats]:
+        """Each episode's weight for the policy, and for the baseline. Both have a mean of 1."""
+        log = self.log
+        _, after = self.sides.chances(self.action, self._held_steps, log.offsets, self.share)
+        chance = after[log.offsets[1:] - 1]
+        return (1 - chance) / (1 - self.share), chance / self.share
+
+    def without_holdout(self) -> Log:
+        """The episodes that the policy ran, with its own propensities."""
+        log, never = self.log, np.zeros(self.log.steps)
+        own, defers = self.sides.mixed(never, self.action), self.sides.mixed(never, -1)
+        if (needed := (defers > 0) & ~self._held_steps).any():
+            own[needed] += defers[needed] * self._system_probabilities(needed)
+        known = replace(log, propensity=own, logging_policy=None)
+        return known.take(np.flatnonzero(~self.held_out))
+
+    @property
+    def _held_steps(self) -> Bools:
+        return self.held_out[self.log.episode]
+
+    def _system_probabilities(self, needed: Bools) -> Floats:
+        """The running system's chance of the logged action, undoing what `apply` asked for."""
+        log = self.log
+        names = ["p_" + "+".join(key) for key in log.actions]
+        wanted = [name for name, on in zip(names, self._acts(), strict=True) if on]
+        if log.propensity is None or not all(map(log.source.has, [DEFER_COLUMN, *wanted])):
+            raise InputError(
+                "The policy defers to a running system, whose probabilities this log hides.",
+                "Keep the propensity and the p_ columns that `armor apply` wrote.",
+                file=log.source.name,
+            )
+        own = np.zeros(log.steps)
+        for name in wanted:
+            own = np.where(log.action == names.index(name), log.numbers(name), own)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            system = (log.propensity - own) / log.numbers(DEFER_COLUMN)
+        problem = "The propensity is not p_<action> + p_(defer) × a probability."
+        wrong = needed & ~((system > -1e-3) & (system < 1 + 1e-3))
+        _refuse(log, wrong, None, problem, "Log it as `armor apply` describes.")
+        return np.clip(system[needed], 1e-12, 1)
+
+    def _acts(self) -> Bools:
+        """Which of the log's actions either side may take by itself."""
+        places = list(map(KeyIndex(self.sides.keys).find, self.log.actions))
+        return (self.sides.policy + self.sides.baseline)[:, places].sum(axis=0) > 0
+
+    def _check(self) -> None:
+        log, side = self.log, self._held_steps.astype(np.float64)
+        own, defers = self.sides.mixed(side, self.action), self.sides.mixed(side, -1) > 0
+        problem = "The side that this episode was on never takes this action."
+        _refuse(log, (own <= 0) & ~defers, log.action_columns[0], problem, _OTHER_POLICY)
+        if log.propensity is not None:
+            chance = self.share[log.episode]
+            mixed = self.sides.mixed(chance, self.action)
+            gap = np.minimum(np.abs(log.propensity - mixed), np.abs(log.propensity - own))
+            known = (log.step == 0) & (self.sides.mixed(chance, -1) == 0)
+            wrong = known & (gap > rounding_of(log.propensity) + 1e-3 * log.propensity)
+            problem = "This policy and holdout do not give this propensity."
+            _refuse(log, wrong, log.settings.get("propensity"), problem, _OTHER_POLICY)
+        count, expected = self.held_out.sum(), self.share.sum()
+        variance = self.share @ (1 - self.share) * (log.max_cluster_size or 1)
+        if abs(count - expected) > _ERRORS * (np.sqrt(variance) + 1):
+            raise InputError(
+                f"{count:,} of {log.episodes:,} episodes are held out, where about "
+                f"{expected:,.0f} should be.",
+                "Log every episode of both sides, and give each an id of its own.",
+                file=log.source.name,
+            )
+
+
+def _held_out(log: Log, shares: Floats) -> Bools:
+    if (episode := log.settings.get("episode")) and not log.source.has(HELD_OUT):
+        codes, ids = log.source.column(episode).take(log.origin[log.offsets[:-1]]).labels
+        return positions_of(ids)[codes] < shares
+    marks = _by_episode(log, HELD_OUT)
+    wrong = ~np.isin(marks, (0, 1))[log.episode]
+    _refuse(log, wrong, HELD_OUT, "This is not yes or no.", "Give 1 or 0.")
+    return marks == 1
+
+
+def _by_episode(log: Log, column: str) -> Floats:
+    values = log.numbers(column)
+    first = values[log.offsets[:-1]]
+    changes = (values != first[log.episode]) & (log.step > 0)
+    cure = "Keep --holdout the same for all steps of an episode."
+    _refuse(log, changes, column, "This is missing, or changes within its episode.", cure)
+    return first
+
+
+def _refuse(log: Log, wrong: Bools, column: str | None, problem: str, cure: str) -> None:
+    if wrong.any():
+        raise log.error(int(wrong.argmax()), column, problem, cure)
