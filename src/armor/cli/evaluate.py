@@ -1,5 +1,6 @@
 """`armor evaluate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -19,6 +20,7 @@ def run(
     *,
     policy: list[str],
     baseline: str = "logged",
+    out: Path | None = None,
     json: bool = False,
     question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
     reading: Annotated[Reading | None, Parameter(name="*", group="Reading the log")] = None,
@@ -35,12 +37,18 @@ def run(
         normal:MEAN:SD, point:ACTION or density:COLUMN. Repeat it to compare and select.
     baseline
         The policy that gains are measured from.
+    out
+        A folder for evaluation.json and report.html.
     json
         Print the result as JSON.
     """
     with showing_progress():
         read, options = read_log(log, **keywords(reading)), keywords(question, methods)
         result = evaluate(read, policy, baseline=baseline, **options)
+    if out:
+        from armor.report.evaluation_page import save_evaluation
+
+        save_evaluation(result, out)
     if json:
         print_json(result.to_dict())
     else:

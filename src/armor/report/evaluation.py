@@ -12,6 +12,12 @@ from armor.safety.risk import Bounded
 _FIGURES = {"estimate": "estimate", "interval": "interval", "gain_lower_bound": "bound on the gain"}
 
 
+def html(result: Evaluation) -> str:
+    from armor.report.evaluation_page import fragment
+
+    return fragment(result)
+
+
 def terminal(result: Evaluation) -> Group:
     parts: list[RenderableType] = [text(headline(result), "bold"), "", _summary(result)]
     if lines := conclusions(result):

@@ -1,7 +1,7 @@
 """HTML from templates: one file, with no scripts and no network. Labels stay text."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -10,8 +10,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from armor.report.text import figure, text
 
 _JOINED = ("state", "next_state", "action")
-_REPEATED = ("where", "recode", "guardrail", "policy")
-_UNSAID = (("gamma", 1), ("explore", 0))
 
 
 def rendered(template: str, *, whole: bool, **values: Any) -> str:
@@ -47,24 +45,24 @@ def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%") if abs(share - 0.5) > 0.4 else f"{share:.0%}"
 
 
-def command_of(job: str, record: Mapping[str, Any]) -> str:
-    """The command that repeats a run, from the record that it left."""
+def command_of(job: str, record: Mapping[str, Any], usual: object) -> str:
+    """The command that repeats a run, from its record. What `usual` holds goes without saying."""
     options = {**record.get("reading", {}), **record.get("settings", {})}
     groups = [["armor", job, record["log"]]]
     for name, value in options.items():
-        if value is not None and value is not False and (name, value) not in _UNSAID:
+        if value is not None and value is not False and value != getattr(usual, name, None):
             groups += _typed(name, value)
     return " \\\n  ".join(map(shlex.join, groups))
 
 
 def _typed(name: str, value: Any) -> Iterator[list[str]]:
     option = "--" + name.replace("_", "-")
-    several = isinstance(value, Sequence) and not isinstance(value, str)
-    for each in value if several and (name in _REPEATED or not value) else [value]:
+    if name in _JOINED and isinstance(value, list):
+        value = ",".join(value)
+    for each in value if isinstance(value, list) and not name.endswith("_range") else [value]:
         if each is True:
             yield [option]
-        elif isinstance(each, list | tuple):
-            words = [str(word) for word in each]
-            yield [option, *([",".join(words)] if name in _JOINED else words)]
+        elif isinstance(each, list):
+            yield [option, *map(str, each)]
         else:
             yield [f"{option}={each}"] if str(each).startswith("-") else [option, str(each)]

@@ -2,6 +2,7 @@
 
 from math import isfinite
 
+from armor.jobs.method import Method
 from armor.policies.decision import DEFERRED
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
@@ -25,6 +26,8 @@ def _html(verdict: Verdict, *, whole: bool) -> str:
     others = [finding for finding in verdict.findings if finding is not best]
     others.sort(key=lambda finding: (-finding.lower_bound, -finding.gain))
     rivals = [_interval(finding, verdict) for finding in [best, *others[: _MOST_FINDINGS - 1]]]
+    column = " + ".join(verdict.baseline.action_columns)
+    job = "round" if "round" in verdict.record else "improve"
     return rendered(
         "verdict.html",
         whole=whole,
@@ -35,9 +38,10 @@ def _html(verdict: Verdict, *, whole: bool) -> str:
         value=None if old is None else old + (-verdict.gain if verdict.is_cost else verdict.gain),
         chart=Chart.of(rivals[:1], verdict.required),
         rivals=Chart.of(rivals, verdict.required),
-        changes=[(change, _moves(change)) for change in verdict.changes],
+        changes=[(change, _moves(change, column)) for change in verdict.changes],
+        overall=_moves(verdict.overall, column),
         defers=DEFERRED in verdict.baseline.actions,
-        command=command_of("improve", verdict.record) if verdict.record else None,
+        command=command_of(job, verdict.record, Method()) if verdict.record else None,
     )
 
 
@@ -46,11 +50,16 @@ def _interval(finding: Finding, verdict: Verdict) -> Interval:
     return Interval(finding.candidate.name, finding.gain, finding.lower_bound, good=passes)
 
 
-def _moves(change: Change) -> list[tuple[str, float, float]]:
+def _moves(change: Change, column: str) -> list[tuple[str, float, float]]:
     """Each action's chance before and after, the largest shifts first and rises before falls."""
     moves = [
-        (action, change.before.get(action, 0.0), change.after.get(action, 0.0))
+        (_named(action, column), change.before.get(action, 0.0), change.after.get(action, 0.0))
         for action in {**change.after, **change.before}
     ]
     moves.sort(key=lambda move: (-round(abs(move[2] - move[1]), 6), move[1] - move[2]))
     return [move for move in moves if abs(move[2] - move[1]) >= _LEAST_MOVE]
+
+
+def _named(action: str, column: str) -> str:
+    """A bare number would not read as an action."""
+    return action if any(map(str.isalpha, action)) else f"{column} = {action}"
