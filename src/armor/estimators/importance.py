@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armor.arrays import Floats, run_sums
+from armor.arrays import Floats
 from armor.estimators.trace import Trace, UndefinedError
 
 NO_WEIGHT = "Every episode has an action that the policy would never take."
@@ -15,7 +15,7 @@ def ordinary(trace: Trace) -> Floats:
 
 def per_decision(trace: Trace) -> Floats:
     """PDIS, or DR (Jiang and Li, 2016): one unbiased score for each episode."""
-    return trace.start + run_sums(trace.weights.running * trace.terms, trace.layout.offsets)
+    return trace.start + trace.layout.sums(trace.weights.running * trace.terms)
 
 
 def weighted(trace: Trace) -> float:

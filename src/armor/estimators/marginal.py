@@ -6,13 +6,13 @@ fitted on other episodes, it is double RL (Kallus and Uehara, 2020).
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints, compact, run_sums
+from armor.arrays import Bools, Floats, Ints, compact
 from armor.estimators.trace import Trace
 from armor.logs.orders import steps_by_time
 
 
 def marginal_scores(trace: Trace, ratios: Floats) -> Floats:
-    return trace.start + run_sums(ratios * trace.terms, trace.layout.offsets)
+    return trace.start + trace.layout.sums(ratios * trace.terms)
 
 
 def marginal_ratios(trace: Trace, state: Ints, fitted_on: Bools) -> Floats:

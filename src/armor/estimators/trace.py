@@ -12,6 +12,7 @@ from armor.arrays import Floats, Ints, offsets_of, run_accumulate, run_sums
 from armor.errors import InputError
 
 _LOG_LARGEST = 300.0  # a weight beyond e^300 could overflow when squared
+_CAP = 1e100
 
 
 class UndefinedError(ValueError):
@@ -61,6 +62,12 @@ class Layout:
         if self.is_even:
             return np.ones(self.episodes) @ values.reshape(self.episodes, -1)
         return np.bincount(self.step, values).astype(np.float64, copy=False)
+
+    def sums(self, values: Floats) -> Floats:
+        """The sum over each episode."""
+        if self.is_even and self.longest > 1:
+            return values.reshape(self.episodes, -1) @ np.ones(self.longest)
+        return run_sums(values, self.offsets)
 
     def last(self, values: Any) -> Any:
         return values if self.longest == 1 else values[self.offsets[1:] - 1]
@@ -131,6 +138,12 @@ class Weights:
         logs = self.layout.last(self.logs)
         return np.exp(logs - self.log_totals[-1]) if logs.max() > -np.inf else np.exp(logs)
 
+    def capped(self) -> Floats:
+        """ρ at each step, lowered where it is too large to work with."""
+        if self._plain is not None:
+            return np.minimum(self._plain, _CAP)
+        return np.exp(np.minimum(self.logs, np.log(_CAP)))
+
     @property
     def effective_episodes(self) -> float:
         squares = float(self.final_shares @ self.final_shares)
@@ -177,13 +190,19 @@ class Trace:
 
     @cached_property
     def returns(self) -> Floats:
-        return self.start + run_sums(self.terms, self.layout.offsets)
+        return self.start + self.layout.sums(self.terms)
 
     def with_model(self, q: Any, v: Any) -> Trace:
         """Given a model's value of each logged action, and its mean over the policy's actions."""
         q, v, starts = np.ravel(q), np.ravel(v), self.layout.offsets[:-1]
-        errors = np.roll(v, -1) * self.gamma
+        if not (len(q) == len(v) == len(self.terms) and np.isfinite(q.sum() + v.sum())):
+            raise InputError(
+                "The model's values do not fit.", "Give a finite q and v for each step."
+            )
+        errors = np.empty(len(v))
+        np.multiply(v[1:], self.gamma, out=errors[:-1])
         errors[starts - 1] = 0  # nothing follows a last step
         errors -= q
         errors = self.layout.discounted(errors, self.gamma)
-        return replace(self, terms=self.terms + errors, start=v[starts])
+        errors += self.terms
+        return replace(self, terms=errors, start=v[starts])

@@ -13,7 +13,7 @@ from armor.estimators.study import Study, resolved
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.logs.read import read_log
-from armor.options import recorded, shared_out
+from armor.options import name_of, recorded, shared_out
 from armor.safety import remarks
 from armor.safety.appraisal import Appraiser, as_costs, negated, value_of
 from armor.safety.evaluation import Evaluation
@@ -69,8 +69,13 @@ def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> 
         record={
             "version": __version__,
             "log": log.source.name,
+            "checksum": log.source.checksum,
             "reading": {name: value for name, value in log.settings.items() if name != "notes"},
-            "settings": recorded(question, methods),
+            "settings": {
+                "policy": [name_of(spec, name) for name, spec in specs[:-1]],
+                "baseline": name_of(specs[-1][1], "baseline"),
+                **recorded(question, methods),
+            },
         },
     )
 

@@ -21,7 +21,7 @@ from armor.policies.base import Choices
 METHODS = ("auto", "counts", "neighbours", "classifier")
 _FOLDS = 3
 _MOST_ROWS = 50_000  # to fit on
-_MOST_NEIGHBOURS = 200
+_MOST_NEIGHBOURS, _MOST_SEARCHED = 100, 10_000
 _PRIOR_ROWS = 1.0  # imagined, and spread over the actions, so that no estimate is 0
 _BINS = 10
 
@@ -110,7 +110,8 @@ def _fitted(
     common = np.bincount(action)[action] >= 2 * _BINS
     if method == "neighbours":
         evidence = min(_MOST_NEIGHBOURS, round(sqrt(len(rows) * len(log.actions))), len(rows))
-        model = KNeighborsClassifier(evidence)
+        model = KNeighborsClassifier(evidence, algorithm="brute")
+        rows = rows[:_MOST_SEARCHED]
     elif method == "classifier" and len(np.unique(action[common])) > 1:
         model = HistGradientBoostingClassifier(early_stopping=True, max_depth=4, random_state=seed)
         rows = rows[common]

@@ -104,14 +104,21 @@ class TableModel:
         visits = (by_pair @ counts).reshape(shape)
         reward = (by_pair @ (self.rewards @ weights)).reshape(shape) / np.maximum(visits, 1)
         known = by_pair @ (counts * (self.following != UNKNOWN)[:, None])
-        chance = gamma * counts * (self.following >= 0)[:, None] / np.maximum(known, 1)[self.pair]
-        following, untried = np.maximum(self.following, 0), visits == 0
+        moved, fits = self.following >= 0, np.arange(shape[2])
+        chance = gamma * counts[moved] / np.maximum(known, 1)[self.pair[moved]]
+        places = [
+            (end[moved, None] * shape[2] + fits).ravel() for end in (self.pair, self.following)
+        ]
+        transition = sparse.csr_array(
+            (chance.ravel(), places), (visits.size, len(policy) * shape[2])
+        )
+        untried = visits == 0
         state_visits = visits.sum(axis=1)
         values = np.zeros_like(state_visits)
         for _ in range(self.horizon):
-            q = reward + (by_pair @ (chance * values[following])).reshape(shape)
+            q = reward + (transition @ values.ravel()).reshape(shape)
             if untried.any():
-                totals = (visits * q).sum(axis=1)
+                totals = np.einsum("saf,saf->sf", visits, q)
                 overall = totals.sum(axis=0) / np.maximum(state_visits.sum(axis=0), 1)
                 means = np.where(state_visits > 0, totals / np.maximum(state_visits, 1), overall)
                 q = np.where(untried, means[:, None], q)

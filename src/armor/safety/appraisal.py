@@ -127,6 +127,8 @@ def recommended(
     names = [
         name for name in _PREFERRED if name in values and (name != "cwpdis" or "wis" in values)
     ]
+    if case.study.layout.longest == 1 and "wdr" in names:
+        names.remove("magic")  # in one step the weights are light, so it would only add bias
     if not names:
         raise UndefinedError("No episode carries any weight, and there is no model.")
     low, high = interval or _limits(case)

@@ -54,7 +54,7 @@ class LargeSample:
 
     def _influence(self, scores: Floats) -> Floats:
         """Each unit's pull on the mean per episode, to first order."""
-        return np.bincount(self.study.fit.unit, (scores - scores.mean()) / len(scores))
+        return np.bincount(self.study.fit.unit, scores - scores.mean()) / len(scores)
 
 
 @dataclass(frozen=True, eq=False)

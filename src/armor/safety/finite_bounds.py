@@ -24,49 +24,57 @@ from armor.safety.evidence import Aim
 from armor.safety.finding import Guarantee
 from armor.safety.paired import PairedTest
 
-_LOG_LARGEST = 230.0  # lowering a weight to e^230 only lowers a bound
+_PLAIN_SHARE = 0.25  # of δ
 
 
 @dataclass(frozen=True, eq=False)
 class Paired:
-    """The default: the test that `improve` uses, with a fixed value in place of a baseline."""
+    """The default: the better of two bets, which share δ.
+
+    One is the test that `improve` uses, with a fixed value in place of a baseline. Its control
+    variate forecasts the logger's returns, so for a very different policy the plain bet can win.
+    """
 
     guarantee: ClassVar[Guarantee] = "finite-sample"
-    name: ClassVar[str] = "betting on importance sampling with a control variate"
+    name: ClassVar[str] = "betting on importance sampling"
 
     study: Study
 
-    @cached_property
-    def _reversed_parts(self) -> list[Log]:
-        return [
-            replace(log, reward=-log.reward, is_cost=not log.is_cost) for log in self.study.parts
-        ]
-
     def value(self, case: Case, sign: int, delta: float) -> float:
+        plain = self._plain.value(case, sign, delta * _PLAIN_SHARE)
         pilot, rest = self.study.parts if sign > 0 else self._reversed_parts
-        low, high = self.study.question.required_limits(pilot)
         if rest.episodes == 0:
-            return sign * low
+            return plain
+        low, high = self.study.question.required_limits(pilot)
         # The bet's grid is finest at the pilot's estimate.
         units = self.study.units
-        episodes = units.order[: units.offsets[self.study.pilot_size]]
-        guess = sign * _weighted_mean(case, episodes)
+        guess = sign * _weighted_mean(case, units.order[: units.offsets[self.study.pilot_size]])
         aim = Aim(
             question=self.study.question,
             baseline=pilot.logger,
             benchmark=high,
             required=float(np.clip(guess, low, high)) - high,
         )
-        shortfall = PairedTest(pilot, aim).weigh(case.discrete, rest).lower_bound(delta)
-        return sign * float(np.clip(high + shortfall, low, high))
+        evidence = PairedTest(pilot, aim).weigh(case.discrete, rest)
+        return sign * max(high + evidence.lower_bound(delta * (1 - _PLAIN_SHARE)), sign * plain)
 
     def gain(self, case: Case, baseline: Case, delta: float) -> float:
+        plain = self._plain.gain(case, baseline, delta * _PLAIN_SHARE)
         pilot, rest = self.study.parts
-        low, high = self.study.question.required_limits(pilot)
         if rest.episodes == 0:
-            return low - high
+            return plain
         aim = Aim(question=self.study.question, baseline=baseline.discrete)
-        return PairedTest(pilot, aim).weigh(case.discrete, rest).lower_bound(delta)
+        evidence = PairedTest(pilot, aim).weigh(case.discrete, rest)
+        return max(evidence.lower_bound(delta * (1 - _PLAIN_SHARE)), plain)
+
+    @cached_property
+    def _plain(self) -> FiniteSample:
+        return FiniteSample(self.study, BOUNDS["betting"], "is")
+
+    @cached_property
+    def _reversed_parts(self) -> list[Log]:
+        parts = self.study.parts
+        return [replace(log, reward=-log.reward, is_cost=not log.is_cost) for log in parts]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +125,7 @@ class FiniteSample:
     def _excess(self, case: Case, sign: int) -> Floats:
         """Weighted distances from the lowest return, or for an upper bound from the highest."""
         trace, layout, end = case.trace, case.trace.layout, int(sign < 0)
-        weight = np.exp(np.minimum(trace.weights.logs, _LOG_LARGEST))
+        weight = trace.weights.capped()  # which can only lower a bound
         if self.on == "is":
             return layout.last(weight) * np.maximum(sign * (trace.returns - self._limits[end]), 0)
         limit, steps = self._reward_limits[end], self._steps
@@ -154,6 +162,5 @@ def _discounted_count(steps: Any, gamma: float) -> Any:
 
 def _weighted_mean(case: Case, episodes: Ints) -> float:
     """WIS on these episodes alone."""
-    logs = case.trace.layout.last(case.trace.weights.logs)[episodes]
-    weights = np.exp(logs - logs.max()) if logs.max() > -inf else None
-    return float(np.average(case.trace.returns[episodes], weights=weights))
+    weights = case.trace.layout.last(case.trace.weights.capped())[episodes]
+    return float(np.average(case.trace.returns[episodes], weights=weights + 1e-300))

@@ -118,6 +118,8 @@ def assumptions(study: Study, bounder: Bounder | None, baseline: str) -> tuple[s
         lines += [wording.SUPPORT, wording.LARGE_SAMPLE]
     elif bounder:
         lines.append(wording.return_range(log, study.question))
+    if study.methods.gap and wording.SUPPORT not in lines:
+        lines.append(f"For fair selection only: {wording.SUPPORT}")
     lines.append("No policy was chosen or tuned on this log.")
     return (*lines, *wording.of_a_split(log), *wording.of_the_run(log, baseline))
 

@@ -134,12 +134,12 @@ def _lift(forecast: float, cap: float, centre: float) -> float:
 
 def _parts(case: Case, returns: Floats) -> list[_Part]:
     study, units = case.study, case.study.units
-    logger = guess_logger(study.parts[0])
-    weight = np.exp(np.minimum(case.trace.layout.last(case.trace.weights.logs), 200))
+    logger = guess_logger(study.parts[0]) if case.log.continuous_action is None else None
+    weight = case.trace.layout.last(case.trace.weights.capped())
 
     def part(log: Log, episodes: Ints) -> _Part:
         stopped = None
-        if log.continuous_action is None:
+        if logger:
             policy = log.choices(case.discrete)
             stopped = Weighted.of(log, policy, log.choices(logger), np.ones(log.steps))
         size = log.max_cluster_size or 1
