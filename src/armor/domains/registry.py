@@ -6,11 +6,13 @@ from pathlib import Path
 from armor.domains.domain import Domain
 from armor.domains.features import feature_domain
 from armor.domains.gridworld import gridworld
+from armor.domains.hostile import HOSTILE
 from armor.domains.marketing import marketing
 from armor.domains.model_traps import hybrid, model_fail, model_win
 from armor.domains.mountain_car import mountain_car
 from armor.domains.random_mdp import random_mdp
 from armor.domains.sepsis import icu_sepsis
+from armor.domains.spibb_mdp import spibb_mdp
 from armor.errors import InputError, suggest
 
 DOMAINS: dict[str, Callable[[], Domain]] = {
@@ -23,6 +25,8 @@ DOMAINS: dict[str, Callable[[], Domain]] = {
     "model-win": model_win,
     "hybrid": hybrid,
     "mountain-car": mountain_car,
+    "spibb-mdp": spibb_mdp,
+    **HOSTILE,
 }
 
 

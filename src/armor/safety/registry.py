@@ -7,11 +7,15 @@ from armor.safety.doubly_robust import DoublyRobustTest
 from armor.safety.evidence import Test
 from armor.safety.held_out_model import HeldOutModelTest
 from armor.safety.paired import PairedTest
+from armor.safety.published import BcaTest, CutTest, StudentTest
 
 TESTS: dict[str, type[Test]] = {
     "paired": PairedTest,
     "doubly-robust": DoublyRobustTest,
     "held-out-model": HeldOutModelTest,
+    "cut": CutTest,
+    "student-t": StudentTest,
+    "bca": BcaTest,
 }
 
 

@@ -4,7 +4,10 @@ from typing import Any
 
 from armor.errors import InputError, suggest
 from armor.search.armor import armor
+from armor.search.hcpi import Hcpi
 from armor.search.linear import linear
+from armor.search.penalised import RewardAdjusted, Robust
+from armor.search.spibb import SoftSpibb, Spibb
 from armor.search.task import Search
 from armor.search.tilt import tilt
 from armor.search.tree import state_cells, tree_cells
@@ -15,6 +18,13 @@ SEARCHES: dict[str, Search] = {
     "tilt": lambda task: tilt(state_cells(task)),
     "tree": lambda task: tilt(tree_cells(task)),
     "linear": linear,
+    "hcpi": Hcpi(),
+    "hcpi-k-fold": Hcpi(folds=20),
+    "spibb": Spibb(),
+    "spibb-leq": Spibb(may_lower=True),
+    "soft-spibb": SoftSpibb(),
+    "ramdp": RewardAdjusted(),
+    "robust": Robust(),
 }
 
 

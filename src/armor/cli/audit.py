@@ -1,0 +1,61 @@
+"""`armor audit`."""
+
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from armor.cli.console import console, print_json, showing_progress
+from armor.errors import InputError
+from armor.jobs.audit import Plan, audit
+from armor.logs.options import Reading
+from armor.logs.question import Question
+from armor.logs.read import read_log
+from armor.options import keywords
+from armor.report.audit import plot_format
+
+
+def run(
+    *domain: str,
+    log: str | None = None,
+    plot: Path | None = None,
+    workers: int = 1,
+    json: bool = False,
+    plan: Annotated[Plan | None, Parameter(name="*", group="The audit")] = None,
+    question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
+    reading: Annotated[Reading | None, Parameter(name="*", group="Reading --log")] = None,
+) -> None:
+    """Measure how often the promise fails, and how much is gained.
+
+    Parameters
+    ----------
+    domain
+        By default marketing, rare-catastrophe and minus-one; a wrong name lists them all.
+    log
+        In place of a domain, simulate from a model fitted to this log.
+    plot
+        Also draw the results in this .svg, .png or .pdf file.
+    workers
+        How many processes share the trials. The result does not depend on it.
+    json
+        Print the result as JSON, and nothing else.
+    """
+    if workers < 1:
+        raise InputError(f"--workers is {workers}.", "Give 1 or more.")
+    if reading and not log:
+        raise InputError("A domain has no columns to name.", "Add --log FILE.")
+    if plot:
+        plot_format(plot)
+    pool = ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else nullcontext()
+    with showing_progress(), pool as executor:
+        read = read_log(log, **keywords(reading)) if log else None
+        result = audit(*domain, log=read, executor=executor, **keywords(plan, question))
+    if json:
+        print_json(result.to_dict())
+    else:
+        console().print(result)
+    if plot:
+        result.plot(plot)
