@@ -12,7 +12,6 @@ from armor.search.task import Search
 from armor.search.tilt import tilt
 from armor.search.tree import state_cells, tree_cells
 
-
 SEARCHES: dict[str, Search] = {
     "armor": lambda task: armor(state_cells(task)),
     "tilt": lambda task: tilt(state_cells(task)),
