@@ -79,7 +79,8 @@ def test_the_voters_should_all_hear_about_their_neighbours(command, public_data,
     roles = (
         "--where hhsize=1 --state sex,yearofbirth,primary2004 "
         "--action messages --reward primary2006"
-    )log = public_data / "data/voters/voters.csv.gz"
+    )
+    log = public_data / "data/voters/voters.csv.gz"
     verdict = verdict_of(command, log, *roles.split(), "--logging-policy", shares)
     assert verdict["adopted"]
     assert verdict["lower_bound"] >= 0.05
@@ -123,5 +124,6 @@ def test_the_open_bandit_logs_have_too_few_clicks(command, public_data, name):
     roles = (
         "--state position,user_feature_* --action item_id --reward click "
         "--propensity propensity_score"
-    )log = public_data / f"data/open-bandit/men-{name}.csv.gz"
+    )
+    log = public_data / f"data/open-bandit/men-{name}.csv.gz"
     assert not verdict_of(command, log, *roles.split())["adopted"]

@@ -6,22 +6,24 @@ that both share costs nothing. For each κ, the best reply maximises a quadratic
 constraints, and the dual of that has one unknown for each state.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from armor.arrays import Floats
 from armor.models.counts import UNKNOWN, Counts
+from armor.models.mdp import greedy
 from armor.models.shrinkage import prior_count
 from armor.search.cells import Cells
-from armor.search.path import proposals, walk
+from armor.search.path import Rung, proposals, walk
 from armor.search.stationary import stationary
 from armor.search.task import Proposal, Task
 from armor.search.tilt import tilted
 from armor.search.tree import state_cells
 
 _VARIANCE_PRIOR = 20  # steps
+_ASCENT_STEPS = 40
 _RESERVE = 0.02  # of a state's logged occupancy
 
 
@@ -35,14 +37,11 @@ def armor(cells: Cells) -> list[Proposal]:
 class Armor:
     """The one best reply to an adversary of strength κ, for use without a test."""
 
-    kappa: float = 1.0
+    kappa: float = 1.2
 
     def __call__(self, task: Task) -> list[Proposal]:
         cells = state_cells(task)
-        game = Game(cells)
-        rungs = [(cells.baseline, 0.0), *walk(cells, game.reply, game.distance_at_one)]
-        best = max(rungs, key=lambda rung: rung[1] - self.kappa * game.doubt(rung[0]))
-        return proposals(cells, [best])
+        return proposals(cells, [Game(cells).ascend(self.kappa)])
 
 
 class Game:
@@ -93,17 +92,33 @@ class Game:
     def _occupancy(self, table: Floats) -> Floats:
         return self.fitted.occupancy(self._acting(table)).sum(axis=1, keepdims=True) * table
 
-    def doubt(self, table: Floats) -> float:
-        """How far an adversary of strength 1 can lower this policy's gain."""
-        change = self._occupancy(table) - self.reference
-        return float(np.sqrt(np.sum(change**2 * self.uncertainty)))
+    def _shrunk(self, q: Floats) -> Floats:
+        pooled = np.sum(self.shares * q, axis=1, keepdims=True)
+        return pooled + self.trust * (q - pooled)
 
     def _advantage(self, values: Floats) -> Floats:
-        q = self.fitted.backup(values)
-        pooled = np.sum(self.shares * q, axis=1, keepdims=True)
-        return pooled + self.trust * (q - pooled) - values[:, None]
+        return self._shrunk(self.fitted.backup(values)) - values[:, None]
 
-    def reply(self, boldness: float) -> tuple[Floats, float]:
+    def ascend(self, kappa: float) -> Rung:
+        """The best table against an adversary of strength κ, by conservative policy iteration."""
+        table = self.cells.baseline
+        best, best_worst_case = (table, 0.0), 0.0
+        tried = self.cells.visits > 0
+        for step in range(_ASCENT_STEPS):
+            change = self._occupancy(table) - self.reference
+            gain = float(np.sum(change * self.advantage))
+            doubt = float(np.sqrt(np.sum(change**2 * self.uncertainty)))
+            if gain - kappa * doubt > best_worst_case:
+                best, best_worst_case = (table, gain), gain - kappa * doubt
+            # The adversary's best move amounts to this reward.
+            reward = self.advantage - kappa * change * self.uncertainty / (doubt or np.inf)
+            paid = np.broadcast_to(np.sum(table * reward, axis=1, keepdims=True), reward.shape)
+            values = replace(self.fitted, reward=paid).state_values(self._acting(table))
+            q = reward + self._shrunk(self.fitted.backup(values) - self.fitted.reward)
+            table = table + 2 / (step + 4) * (greedy(np.where(tried, q, -np.inf)) - table)
+        return best
+
+    def reply(self, boldness: float) -> Rung:
         """The best table and its gain, at a price of Σ (d − d_ref)² / (2·boldness·precision)."""
         fitted, precision, reference = self.fitted, self.precision, self.reference
         scale = 1 / np.sqrt(precision.sum(axis=1) + 1e-12)
@@ -130,4 +145,4 @@ class Game:
         local = tilted(self.cells.baseline, self.cells.logger, push)
         occupancy += _RESERVE * precision.sum(axis=1, keepdims=True) * local
         table = occupancy / np.maximum(occupancy.sum(axis=1, keepdims=True), 1e-300)
-        return table, float(np.sum(occupancy * self.advantage))
+        return table, float(np.sum(self._occupancy(table) * self.advantage))
