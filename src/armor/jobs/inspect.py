@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from armor.logs.log import Log
 from armor.logs.options import Reading
 from armor.logs.question import Question
 from armor.logs.read import log_from
+from armor.logs.shares import check_shares
 from armor.logs.suggestions import Guesser, Profile, profile
 from armor.options import recorded, shared_out
 from armor.result import Result
@@ -53,7 +55,7 @@ class Inspection(Result):
     rows: int
     columns: list[Profile]
     suggested: dict[str, Any]  # the options that were guessed; pass them on to `read_log`
-    problem: str | None = None  # why the guesses could not be used; then the rest is empty
+    problem: str | None = None  # why the guesses could not be used
     roles: dict[str, Any] = field(default_factory=dict)  # all reading options, as understood
     episodes: int | None = None
     steps: int | None = None
@@ -86,39 +88,54 @@ def inspect(log: Any, **options: Any) -> Inspection:
     )
     if isinstance(log, Log):
         return _described(found, log, question)
+    return _with_guesses(found, log, converted, reading, question)
 
+
+def _with_guesses(
+    found: Inspection, source: Any, converted: Converted, reading: Reading, question: Question
+) -> Inspection:
+    table = converted.table
     completed = converted.completing(reading)
-    guesser = Guesser(table, profiles, completed)
+    guesser = Guesser(table, found.columns, completed)
     guesser.guess_roles()
-    guesses, leaks = guesser.guesses, {}
+    reading, guesses, leaks, notes = replace(reading, **guesser.guesses), guesser.guesses, {}, []
+    if unsized := guesser.has_clusters() and reading.max_cluster_size is None:
+        reading = replace(reading, max_cluster_size=table.size)
+        notes.append("Replace N with the most episodes that any cluster could have.")
     try:
+        read = log_from(converted, reading)
         if completed.state is None and not table.has("state"):
             candidates = guesser.state_candidates()
-            read = log_from(converted, replace(reading, **guesses, state=candidates))
-            reasons = {name: why_it_leaks(read, name) for name in candidates}
-            leaks = {name: why for name, why in reasons.items() if why}
-            if state := [name for name in reasons if name not in leaks and "," not in name]:
+            leaks = _leaks(read, candidates)
+            if state := [name for name in candidates if name not in leaks and "," not in name]:
                 guesses["state"] = state[:MOST_SUGGESTED_STATES]
-        read = log_from(converted, replace(reading, **guesses))
+                reading = replace(reading, **guesses)
+                read = log_from(converted, reading)
+        found = _described(replace(found, suggested=guesses, outcome_like=leaks), read, question)
+        if found.outcome_like.keys().isdisjoint(read.state.names):  # a leak upsets the shares
+            check_shares(read)
     except InputError as error:
-        if table.size == 0 or not (guesses or guesser.lacks_a_role()):
+        if table.size == 0 or not guesser.may_be_to_blame(error):
             raise
-        return replace(found, suggested=guesses, problem=str(error))
+        return replace(found, suggested=guesses, problem=str(error), coverage=None, tests=[])
 
-    found = _described(replace(found, suggested=guesses, outcome_like=leaks), read, question)
-    ties = [
-        f"Episodes that share a {name} may depend on each other. "
-        "If so, add --cluster and --max-cluster-size."
-        for name in guesser.shared_ids()
-    ]
-    command = _command(log, read, replace(reading, **guesses), question)
-    return replace(found, notes=found.notes + ties, command=command)
+    for name in guesser.shared_ids():
+        notes.append(f"If episodes that share a {name} depend on each other, add it as --cluster.")
+    options = recorded(reading, question) | ({"max_cluster_size": "N"} if unsized else {})
+    roles = found.roles | ({"max_cluster_size": None} if unsized else {})
+    command = _command(source, read, options, question)
+    return replace(found, roles=roles, notes=found.notes + notes, command=command)
+
+
+def _leaks(log: Log, names: Iterable[str]) -> dict[str, str]:
+    return {
+        name: why for name in names if name != log.available and (why := why_it_leaks(log, name))
+    }
 
 
 def _described(found: Inspection, log: Log, question: Question) -> Inspection:
     question.check(log)
     returns = question.returns(log) * (-1 if log.is_cost else 1) + 0.0
-    reasons = {name: why_it_leaks(log, name) for name in log.state.names if name != log.available}
     coverage = _coverage(log)
     return replace(
         found,
@@ -129,7 +146,7 @@ def _described(found: Inspection, log: Log, question: Question) -> Inspection:
         truncated_episodes=0 if log.truncated is None else int(log.truncated.sum()),
         returns=(float(returns.min()), float(returns.mean()), float(returns.max())),
         coverage=coverage,
-        outcome_like=found.outcome_like | {name: why for name, why in reasons.items() if why},
+        outcome_like=found.outcome_like | _leaks(log, log.state.names),
         notes=list(log.settings.get("notes", [])),
         tests=allowances(log, question, coverage.states),
     )
@@ -157,7 +174,7 @@ def _coverage(log: Log) -> Coverage:
     )
 
 
-def _command(source: Any, log: Log, reading: Reading, question: Question) -> str | None:
+def _command(source: Any, log: Log, options: dict[str, Any], question: Question) -> str | None:
     """`improve` where the default test can run, and otherwise `evaluate`, which needs no range.
 
     The only range ever offered is 0 to 1, for yes-or-no returns; a log cannot reveal any other.
@@ -167,12 +184,13 @@ def _command(source: Any, log: Log, reading: Reading, question: Question) -> str
     returns = run_sums(np.abs(log.reward), log.offsets)
     signed_alike = not (log.reward > 0).any() if log.is_cost else not (log.reward < 0).any()
     if not question.return_limits(log) and signed_alike and np.isin(returns, (0, 1)).all():
-        question = replace(question, return_range=(0, 1))
-    ready = log.propensity is not None and log.actions and question.return_limits(log)
+        options = options | {"return_range": [0, 1]}
+    ranged = options["return_range"] or question.return_limits(log)
+    ready = ranged and log.propensity is not None and log.actions
     path = os.fspath(source)
     words = ["armor", "improve" if ready else "evaluate", f"./{path}" if path[:1] == "-" else path]
     defaults = recorded(Reading(), Question())
-    for name, value in recorded(reading, question).items():
+    for name, value in options.items():
         if value != defaults[name]:
             words += _option(name, value)
     return shlex.join(words + (["--out", "verdict"] if ready else ["--policy", "logged"]))

@@ -68,7 +68,11 @@ def _follows_the_action(log: Log, group: Ints) -> bool:
     """Given anything known before the action, the mean of (taken / propensity) is at most 1."""
     assert log.propensity is not None
     weight = 1 / np.maximum(log.propensity[: len(group)], 1e-30)
-    pair, own_group, _ = pair_up(group, log.action[: len(group)], len(log.actions))
-    excess = np.bincount(pair, weight) - 1.1 * np.bincount(group)[own_group]
+    action = log.action[: len(group)]
+    usual = np.maximum(
+        np.bincount(action, weight) / len(group), 1
+    )  # more if propensities are wrong
+    pair, own_group, own_action = pair_up(group, action, len(log.actions))
+    excess = np.bincount(pair, weight) - 1.1 * usual[own_action] * np.bincount(group)[own_group]
     spread = np.sqrt(np.bincount(pair, weight**2) * (log.max_cluster_size or 1))
     return bool((excess > 5 * spread).any())

@@ -18,7 +18,7 @@ from armor.logs.log import Log
 from armor.logs.options import Reading
 from armor.logs.propensities import logged_propensities, with_logging_policy
 from armor.logs.roles import Roles
-from armor.logs.shares import check_logging_policy, checked_propensities
+from armor.logs.shares import check_shares, unrounded
 from armor.options import recorded, shared_out
 from armor.policies.base import DEFER, availability
 from armor.tables.columns import Rows, TextColumn
@@ -35,10 +35,13 @@ def read_log(source: Any, **options: Any) -> Log:
     if isinstance(source, Log):
         return source
     progress.stage("Reading the log")
-    return log_from(open_log(source), reading)
+    log = log_from(open_log(source), reading)
+    check_shares(log)
+    return log
 
 
 def log_from(converted: Converted, reading: Reading) -> Log:
+    """Makes every check but that of the actions' shares."""
     table, reading, notes = converted.table, converted.completing(reading), list(converted.notes)
     if table.size == 0:
         raise InputError("The log has no rows.", "Give one row for each step.", file=table.name)
@@ -75,9 +78,8 @@ def log_from(converted: Converted, reading: Reading) -> Log:
     )
     if reading.logging_policy is not None:
         log = with_logging_policy(log, reading.logging_policy, roles.propensity, notes)
-        check_logging_policy(log)
     elif roles.propensity and not reading.continuous:
-        log = checked_propensities(log, roles.propensity, notes)
+        log = unrounded(log, notes)
     return replace(log, settings=_settings(reading, roles, notes))
 
 
@@ -152,6 +154,8 @@ def _rewards(episodes: Episodes, column: str, reading: Reading, notes: list[str]
 
 def _settings(reading: Reading, roles: Roles, notes: list[str]) -> dict[str, Any]:
     """The options as they were understood, for the record."""
-    settings = recorded(reading, roles) | ({"reward": None} if reading.cost else {})
+    unused = {name: "" for name in ("state", "next_state") if getattr(reading, name) in ([], ())}
+    understood = {name: value for name, value in recorded(roles).items() if value}
+    settings = recorded(reading) | understood | unused | ({"reward": None} if reading.cost else {})
     given = {name: value for name, value in settings.items() if value not in (None, [])}
     return given | {"notes": notes}

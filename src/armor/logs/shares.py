@@ -40,33 +40,50 @@ class _Claim:
     complete: bool = True  # or else a cell gives 0 to the actions not seen in it
 
 
-def check_logging_policy(log: Log) -> None:
-    assert log.logging_policy is not None
-    choices = log.choices(log.logging_policy)
-    claim = _Claim(choices.cell, choices.over(log.actions), log.logging_policy.columns)
-    _check_counts(log, claim, None, "Give the probabilities with which actions were really chosen.")
+def check_shares(log: Log) -> None:
+    column = log.settings.get("propensity")
+    if log.logging_policy is not None:
+        choices = log.choices(log.logging_policy)
+        claim = _Claim(choices.cell, choices.over(log.actions), log.logging_policy.columns)
+        cure = "Give the probabilities with which actions were really chosen."
+        _check_counts(log, claim, None, cure)
+    elif column and log.actions:
+        if len(log.actions) == 2:
+            _check_counts(log, _implied_coin(log), column, _CURE)
+        _check_weights(log, column)
+        if table := _implied_table(log, log.state.names):
+            _check_counts(log, table, column, _CURE)
 
 
-def checked_propensities(log: Log, column: str, notes: list[str]) -> Log:
-    """The log, with any rounding such as 0.33 for a third undone, unless its shares disagree."""
-    if claim := _implied_table(log):
-        if (table := _unrounded(claim.table)) is not claim.table:
-            notes.append("The propensities were rounded, and were rescaled to sum to 1.")
-            claim = replace(claim, table=table)
-            log = replace(log, propensity=table[claim.cell, log.action])
-        _check_counts(log, claim, column, _CURE)
-    if len(log.actions) == 2:
-        _check_counts(log, _implied_coin(log), column, _CURE)
-    _check_weights(log, column)
-    return log
+def unrounded(log: Log, notes: list[str]) -> Log:
+    """The log with rounding such as 0.33 for a third undone, where a state's sum reveals it."""
+    assert log.propensity is not None
+    rounding = rounding_of(log.propensity)
+    if rounding < 1e-5:
+        return log
+    claim = _implied_table(log, ())
+    if claim is None or claim.table.sum() > 1 + len(log.actions) * rounding:
+        claim = _implied_table(log, log.state.names)
+    if claim is None:
+        return log
+    totals, seen = claim.table.sum(axis=1), (claim.table > 0).sum(axis=1)
+    gap, least = np.abs(totals - 1), np.where(claim.table > 0, claim.table, 1).min(axis=1)
+    # A shortfall is not rounding if an action may have gone unseen.
+    chances_to_show = np.where(seen == len(log.actions), log.steps, np.bincount(claim.cell)) * least
+    all_seen = (chances_to_show > 14) & (gap < least / 2)
+    rounded = (gap > 1e-5) & (gap < 0.999 * seen * rounding) & ((totals > 1) | all_seen)
+    if not rounded.any():
+        return log
+    notes.append("The propensities were rounded, and were rescaled to sum to 1.")
+    return replace(log, propensity=log.propensity / np.where(rounded, totals, 1)[claim.cell])
 
 
-def _implied_table(log: Log) -> _Claim | None:
-    """The logging policy, if each state and action always has the same propensity."""
+def _implied_table(log: Log, columns: tuple[str, ...]) -> _Claim | None:
+    """The logging policy, if these columns and the action fix the propensity."""
     assert log.propensity is not None
     if len(np.unique(log.propensity[:_GLIMPSE])) > _GLIMPSE * 0.9:
         return None
-    cell, columns = joint_ranks(log.state), log.state.names
+    cell = joint_ranks(log.state) if columns else np.zeros(log.steps, dtype=np.int64)
     if (np.bincount(cell) == 1).sum() > log.steps / 2:  # states too fine to compare within
         columns = (log.available,) if log.available else ()
         cell = log.state.groups(columns)[0]
@@ -79,17 +96,6 @@ def _implied_table(log: Log) -> _Claim | None:
     if unexplored or (table[cell, log.action] != log.propensity).any():
         return None
     return _Claim(cell, table, columns, complete=False)
-
-
-def _unrounded(table: Floats) -> Floats:
-    totals, seen = table.sum(axis=1), (table > 0).sum(axis=1)
-    gap = np.abs(totals - 1)
-    rounded = (gap > 1e-5) & (gap < 0.999 * seen * rounding_of(table[table > 0]))
-    # Unless the values are equal, a shortfall may be the share of an action that was never seen.
-    rounded &= (
-        (totals > 1) | (seen == table.shape[1]) | np.isclose(table.max(axis=1) * seen, totals)
-    )
-    return table / np.where(rounded, totals, 1)[:, None] if rounded.any() else table
 
 
 def _implied_coin(log: Log) -> _Claim:
@@ -173,5 +179,7 @@ def _disagreement(
         f"The action {'+'.join(log.actions[action])!r} was taken in {100 * share:.3g}% of "
         f"{within.sum():,} rows{where}, but {claim} {100 * declared:.3g}%."
     )
+    if where:
+        cure += " A state column that was recorded after the action has this effect too."
     step = int(np.argmax(within * (1 + (log.action == action))))
     return log.error(step, column or log.action_columns[0], problem, cure)

@@ -113,13 +113,24 @@ class Guesser:
             if not self._columns("step"):
                 self._pick("time", filter(self._has_times, self._named("time")))
 
-    def lacks_a_role(self) -> bool:
-        return not (self._columns("action") and (self._columns("reward") or self._columns("cost")))
+    def may_be_to_blame(self, error: InputError) -> bool:
+        """Whether a guess, or the lack of one, may have caused the error."""
+        if error.column is None:
+            return not (
+                self._columns("action") and (self._columns("reward") or self._columns("cost"))
+            )
+        return any(error.column in name_list(names) for names in self.guesses.values())
+
+    def has_clusters(self) -> bool:
+        return bool(self._columns("cluster"))
 
     def shared_ids(self) -> list[str]:
         """Columns that may tie episodes together."""
-        unsettled = not self._columns("cluster")
-        return [c.name for c in self._named("cluster") if unsettled and self._is_id(c)]
+        return (
+            []
+            if self.has_clusters()
+            else [c.name for c in self._named("cluster") if self._is_id(c)]
+        )
 
     def state_candidates(self) -> list[str]:
         """Exports tend to list what was known, then the action, then what followed."""

@@ -53,7 +53,7 @@ def _parts(found: Inspection) -> Iterator[RenderableType]:
         checks += ["that every state column was known before the action"] * bool(
             found.roles.get("state")
         )
-        checks += ["that no return could lie outside the range"] * ("-range" in found.command)
+        checks += ["that no return could lie outside the range"] * ("-range " in found.command)
         yield section("Next", text(f"Check {'; '.join(checks)}. Then run:" if checks else "Run:"))
         # One segment is never wrapped, so the command can be copied whole.
         yield Segments([Segment.line(), Segment(printable(found.command)), Segment.line()])

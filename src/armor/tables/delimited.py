@@ -11,20 +11,28 @@ from pathlib import Path
 
 from armor.errors import InputError
 from armor.tables.files import decoded, read_bytes
-from armor.tables.grid import SAMPLE_ROWS, Grid, Row, data_places, header_place, names_in
+from armor.tables.grid import (
+    SAMPLE_ROWS,
+    Grid,
+    Row,
+    data_places,
+    decimal_mark_of,
+    header_place,
+    names_in,
+)
 from armor.tables.source import Source
-from armor.tables.spellings import evident_mark
 
 SMALL_BYTES = 2**20  # below this, loading DuckDB takes longer than reading the file
+_SAMPLE_BYTES = 2**20
 
 
 def read_delimited(path: Path) -> Source:
-    start = read_bytes(path, SMALL_BYTES)
-    if len(start) == SMALL_BYTES and (table := _read_large(path, start)):
+    start = read_bytes(path, _SAMPLE_BYTES)
+    if len(start) >= SMALL_BYTES and (table := _read_large(path, start)):
         return table
     text = decoded(read_bytes(path), str(path))
     separator, sample = _layout(text)
-    table = Grid(str(path), _rows(str(path), text, separator), _decimal_mark(sample))
+    table = Grid(str(path), _rows(str(path), text, separator))
     return _with_doubts(table, separator, sample)
 
 
@@ -54,7 +62,7 @@ def _layout(text: str) -> tuple[str, list[Row]]:
     for separator in "\t;,|":
         samples[separator] = []
         with suppress(csv.Error):
-            rows = _reader(text[:SMALL_BYTES], separator, strict=False)
+            rows = _reader(text[:_SAMPLE_BYTES], separator, strict=False)
             samples[separator].extend(islice(rows, SAMPLE_ROWS))
     return max(samples.items(), key=lambda sample: _evenness(sample[1]))
 
@@ -64,13 +72,9 @@ def _evenness(rows: list[Row]) -> int:
     return max(widths.values(), default=0)
 
 
-def _decimal_mark(sample: list[Row]) -> str | None:
-    return evident_mark(chain.from_iterable(sample[(header_place(sample) or 0) + 1 :]))
-
-
 def _with_doubts(table: Source, separator: str, sample: list[Row]) -> Source:
     """Semicolons come from places where 1.234 is over a thousand, but not only from those."""
-    if separator == ";" and _decimal_mark(sample) is None:
+    if separator == ";" and decimal_mark_of(sample) is None:
         table.doubts = {
             name: f"Row {number} holds {cell}, whose point may mark decimals or thousands."
             for number, row in reversed(list(enumerate(sample, 1)))
@@ -98,6 +102,6 @@ def _read_large(path: Path, start: bytes) -> Source | None:
         rows = _rows(str(path), decoded(read_bytes(path), str(path)), separator)
         return data_places(rows, place)[index] + 1
 
-    names, mark = names_in(header), _decimal_mark(sample)
+    names, mark = names_in(header), decimal_mark_of(sample)
     table = SqlTable(str(path), connection, header=names, row_number=row_number, decimal_mark=mark)
     return _with_doubts(table, separator, sample)

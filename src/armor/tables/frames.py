@@ -7,6 +7,7 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.tables.columns import Column, TextColumn, TimeColumn, column_of, labels_of
+from armor.tables.ids import ranks_of
 from armor.tables.source import Source
 
 MAX_VECTOR = 2000  # numbers in one cell, each of which becomes a column
@@ -25,7 +26,10 @@ class Frame(Source):
         self._columns = [
             part for key, values in pairs for part in self._plain(str(key).strip(), values)
         ]
-        sizes = {len(values) for _, values in self._columns}
+        sizes = {
+            len(ranks_of(values) if isinstance(values, Column) else values)
+            for _, values in self._columns
+        }
         if len(sizes) > 1:
             raise InputError(
                 "The columns differ in length.", "Give one value for every row.", file=name
@@ -33,6 +37,9 @@ class Frame(Source):
         self._size = max(sizes, default=0)
 
     def _plain(self, name: str, values: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(values, Column):
+            yield name, values
+            return
         if isinstance(values, str) or not hasattr(values, "__len__"):
             values = [values]
         first = (

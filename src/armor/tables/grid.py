@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from armor.errors import InputError
 from armor.tables.columns import Column, factorise
 from armor.tables.source import Source
-from armor.tables.spellings import NUMBER_PATTERN, typed_column, unguarded
+from armor.tables.spellings import NUMBER_PATTERN, evident_mark, typed_column, unguarded
 
 SAMPLE_ROWS = 200
 Row = Sequence[str]
@@ -30,7 +30,6 @@ def header_place(rows: Sequence[Row]) -> int | None:
         place
         for place in range(full + 1)
         if widths[place] > usual / 2
-        and len(rows[place]) >= usual
         and not any(NUMBER_PATTERN.fullmatch(cell.strip()) for cell in rows[place])
     ]
     return max(wordy, key=widths.__getitem__, default=full)
@@ -45,6 +44,10 @@ def data_places(rows: Sequence[Row], header: int) -> list[int]:
     return [place for place in places if "".join(rows[place]).strip() and rows[place] != names]
 
 
+def decimal_mark_of(rows: Sequence[Row]) -> str | None:
+    return evident_mark(chain.from_iterable(rows[(header_place(rows) or 0) + 1 : SAMPLE_ROWS]))
+
+
 def names_in(header: Row) -> tuple[str, ...]:
     return tuple(unguarded(" ".join(cell.split())) for cell in header)
 
@@ -52,8 +55,8 @@ def names_in(header: Row) -> tuple[str, ...]:
 class Grid(Source):
     """Row numbers are those that a spreadsheet shows."""
 
-    def __init__(self, name: str, rows: Sequence[Row], decimal_mark: str | None = None) -> None:
-        self.name, self._decimal_mark = name, decimal_mark
+    def __init__(self, name: str, rows: Sequence[Row]) -> None:
+        self.name, self._decimal_mark = name, decimal_mark_of(rows)
         place = header_place(rows)
         if place is None:
             raise InputError("The file is empty.", "Give a header and rows.", file=name)

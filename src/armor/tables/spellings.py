@@ -49,6 +49,7 @@ def spelled_numbers(texts: Sequence[str]) -> Floats:
         place
         for place, found in dressed.items()
         if not (found and _FITS[mark].fullmatch(found[3]) and found[3].partition("e")[0] != ".")
+        or (found[1] == "(") != (found[5] == ")")
     ]:
         raise NotANumberError(wrong, "is not a number.", "Write a number like 1234.5 there.")
     if len(marks) == 2 and (unclear := [place for place in digits if "," in digits[place]]):
@@ -72,7 +73,7 @@ def decimal_marks(numbers: Iterable[str]) -> list[str]:
 
 def evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark, if some cell is a number only with it, and none only with the other."""
-    numbers = (tidy(cell).strip(" -%$€£") for cell in set(cells))
+    numbers = (tidy(cell).strip(" -%$€£") for cell in set(cells) if "." in cell or "," in cell)
     fits = [decimal_marks([number]) for number in numbers if number[-1:].isdigit()]
     evident = {marks[0] for marks in fits if len(marks) == 1}
     return evident.pop() if len(evident) == 1 else None

@@ -182,24 +182,37 @@ class SqlTable(Source):
         if self.scalars(f"approx_count_distinct({text})")[0] <= _FEW_LABELS:
             return None
         absent = ", ".join(map(literal, ABSENT))
-        cell = f"case when length({text}) > 4 or lower({text}) not in ({absent}) then {text} end"
+        cell = f"case when strlen({text}) > 4 or lower({text}) not in ({absent}) then {text} end"
         if self._decimal_mark == ",":
-            cell = f"translate({cell}, ',.', '.,')"
-        numbers, whole, long_id, padded = self.scalars(
-            f"bool_and(regexp_full_match({cell}, {literal(NUMBER)}))",
-            f"bool_and(try_cast({text} as bigint)::varchar is not distinct from {text})",
-            f"bool_or(length({text}) > 15 and regexp_full_match({text}, '-?[0-9]+'))",
-            f"bool_or(suffix({text}, '0') and try_cast({cell} as double) % 1 != 0)",
-        )
-        if whole:
-            return NumberColumn(self.fetch(f"{text}::bigint"))
-        if not numbers or long_id:
+            if self.scalars(f"bool_or(contains({text}, '.'))")[0]:
+                return None
+            cell = f"replace({cell}, ',', '.')"
+        value = f"try_cast({cell} as double)"
+        values = self.fetch(f"coalesce({value}, 'nan'::double)")
+        if np.isnan(values).all():
             return None
-        value = f"({cell})::double"
+        if (values == np.floor(values)).all() and self._all(
+            f"try_cast({text} as bigint)::varchar is not distinct from {text}"
+        ):
+            return NumberColumn(self.fetch(f"{text}::bigint"))
+        if not self._all(f"regexp_full_match({cell}, {literal(NUMBER)})"):
+            return None
+        if (np.abs(values) >= 1e14).any() and not self._all(
+            f"strlen({text}) <= 15 or not regexp_full_match({text}, '-?[0-9]+')"
+        ):
+            return None
         spellings = (f"count(distinct {x}) filter ({value} % 1 != 0)" for x in (text, value))
+        padded = not self._all(f"not suffix({text}, '0') or {value} % 1 = 0")
         if padded and len(set(self.scalars(*spellings))) > 1:
             return None
-        return NumberColumn(self.fetch(f"coalesce({value}, 'nan'::double)"))
+        return NumberColumn(values)
+
+    def _all(self, condition: str) -> bool:
+        """Whether no row makes the condition false."""
+        with translating(self.name):
+            return not self.connection.execute(
+                f"select 1 from data where not ({condition}) limit 1"
+            ).fetchall()
 
 
 def read_parquet(path: Path) -> SqlTable:
@@ -229,7 +242,7 @@ def read_json(name: str, text: str) -> SqlTable:
         path = Path(folder, "log.json")
         path.write_text(text, encoding="utf-8")
         # Formats that nothing fits keep DuckDB from guessing at dates.
-        options = "sample_size = -1, max_depth = 8, dateformat = '%Y!', timestampformat = '%Y!'"
+        options = "sample_size = -1, maximum_depth = 8, dateformat = '%Y!', timestampformat = '%Y!'"
         options += (
             ", records = true, field_appearance_threshold = 0, map_inference_threshold = 1000"
         )
@@ -250,7 +263,8 @@ def load_csv(path: Path, separator: str, skip: int, header: Sequence[str]) -> Co
     columns = ", ".join(f"{cell}: 'varchar'" for cell in cells)
     filled = " or ".join(f"regexp_matches({cell}, '[^\\s\\p{{Z}}]')" for cell in cells)
     differs = " or ".join(
-        f"coalesce({cell}, '') != {literal(name)}" for cell, name in zip(cells, header, strict=True)
+        f"ltrim(coalesce({cell}, '')) != {literal(name)}"
+        for cell, name in zip(cells, header, strict=True)
     )
     scan = f"""read_csv({path_literal(path)}, auto_detect = false, header = false, skip = {skip},
         delim = {literal(separator)}, quote = '"', escape = '"', columns = {{{columns}}},

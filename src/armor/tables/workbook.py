@@ -54,5 +54,5 @@ def _cells(book: fastexcel.ExcelReader, sheet: str) -> list[list[str]]:
 def _cell(text: str | None, number: float | None) -> str:
     """fastexcel rounds numbers to nine places as text, and reads the text `007` as the number 7."""
     if text is None or number is None or not NUMBER_PATTERN.fullmatch(text):
-        return text or ""
+        return (text or "").removesuffix(" 00:00:00")
     return label_of(number) if float(text) != number else text

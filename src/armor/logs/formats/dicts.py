@@ -50,6 +50,6 @@ def from_scope_rl(dataset: Mapping[str, Any]) -> Converted:
             arrays["propensity"] = np.reshape(dataset["pscore"], (len(real), -1)).prod(axis=1)
         arrays = {key: np.asarray(values)[real] for key, values in arrays.items()}
         converted = trajectories(name, "SCOPE-RL", real.reshape(shape).sum(axis=1), ended, arrays)
-    notes = () if real.all() else (f"{(~real).sum():,} padding rows after `done` are not steps.",)
+    notes = () if real.all() else (f"Padding rows after `done` are left out: {(~real).sum():,}.",)
     continuous = dataset.get("action_type") == "continuous"
     return replace(converted, implied={**converted.implied, "continuous": continuous}, notes=notes)

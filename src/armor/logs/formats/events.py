@@ -15,7 +15,7 @@ from armor.tables.source import Source
 
 MAX_IMPLIED_FEATURES = 200
 _ROLES = ("action", "cost", "propensity", "available", "evaluated", "eventid", "timestamp")
-_UNUSED = dict.fromkeys(("episode", "step", "truncated", "cluster", "time"), "")
+_UNUSED = ("episode", "step", "truncated", "cluster", "time")  # even if a feature is named so
 
 
 class Events(Source):
@@ -86,7 +86,9 @@ class Events(Source):
             "cost": "cost",
             "available": "available" if varied else None,
         }
-        return Converted(self, kind, _UNUSED | implied, tuple(notes))
+        return Converted(
+            self, kind, dict.fromkeys(filter(self.has, _UNUSED), "") | implied, tuple(notes)
+        )
 
 
 def unsupported(label: str, file: str, line: int) -> InputError:

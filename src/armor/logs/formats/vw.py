@@ -53,8 +53,10 @@ def _split(file: str, number: int, text: str) -> _Line:
     head, bar, features = text.partition("|")
     words = head.split()
     # A tag starts with an apostrophe or touches the bar.
-    if len(words) > 1 and (
-        words[-1][0] == "'" or (not head[-1].isspace() and ":" not in words[-1])
+    if (
+        words
+        and words != ["shared"]
+        and (words[-1][0] == "'" or (not head[-1].isspace() and ":" not in words[-1]))
     ):
         words.pop()
     if words and words[0] in _OTHER_LABELS:
@@ -92,10 +94,11 @@ def _add_block(events: Events, block: list[_Line]) -> None:
     chosen = [
         (place, seen) for place, line in enumerate(actions) if (seen := _observed(line, line.label))
     ]
-    late = [line for line in actions if line.label == ["shared"]]
+    late = [line for line in actions if any(map(str.isalpha, line.label))]
     if late or len(chosen) > 1:
         line = late[0] if late else actions[chosen[1][0]]
-        raise line.error("A second event starts here.", "Put a blank line between events.")
+        cure = "Put a blank line between events, and `shared` only on an event's first line."
+        raise line.error("A second event seems to start here.", cure)
     if not chosen:
         events.left_out["without a label"] += 1
         return
