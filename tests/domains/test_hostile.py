@@ -27,7 +27,7 @@ def test_no_policy_gains_anything(name):
 
 @pytest.mark.parametrize("name", HOSTILE)
 def test_a_naive_method_breaks_the_promise_and_the_default_keeps_it(name):
-    foil = "spibb-alone" if name in ("no-better", "aliased") else "naive-t"
+    foil = "spibb-alone" if name in ("no-better", "aliased", "hidden-context") else "naive-t"
     size = 2000 if name == "missing-support" else 200
     (naive,) = armor.audit(name, method=foil, episodes=size, trials=60).tallies
     assert naive.false_interval[0] > 0.05

@@ -71,6 +71,24 @@ def aliased() -> Domain:
     return replace(known, observed=known.observed.take(np.array([0, 1, 1])))
 
 
+def hidden_context() -> Domain:
+    """The logger knows the hard cases, and is seldom bold with them. Only propensities show it."""
+    easy, hard = _gamble(0.9, 1, 0), _gamble(0.2, 1, 0)
+    fates = [(easy, easy), (hard, hard)]
+    known = _domain("hidden-context", fates, [0.5, 0.02], [20, 1], horizon=1, return_range=(0, 1))
+    return HiddenLogger(**{**vars(known), "observed": known.observed.take(np.array([0, 0]))})
+
+
+class HiddenLogger(Domain):
+    """The logger acts on more than is logged, so its logs have propensities and no policy."""
+
+    def simulate(
+        self, episodes: int, seed: int = 0, *, policy: Policy | None = None, cut_at: int = 10_000
+    ) -> Log:
+        log = super().simulate(episodes, seed, policy=policy, cut_at=cut_at)
+        return log if policy else replace(log, logging_policy=None)
+
+
 def long_horizon() -> Domain:
     """30 steps of small costs, or of rare large ones. Any change makes most weights vanish."""
     fates = [(_gamble(0.2, -1, 0, then=0), _gamble(0.002, -100, 0, then=0))]
@@ -124,6 +142,7 @@ HOSTILE: dict[str, Callable[[], Domain]] = {
     "rare-catastrophe": rare_catastrophe,
     "missing-support": missing_support,
     "aliased": aliased,
+    "hidden-context": hidden_context,
     "long-horizon": long_horizon,
     "clustered": clustered,
     "minus-one": minus_one,

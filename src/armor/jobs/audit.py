@@ -19,7 +19,7 @@ from armor.domains.domain import Domain, numbered_states
 from armor.domains.fitted import fitted_domain
 from armor.domains.registry import named_domain
 from armor.errors import InputError, suggest
-from armor.jobs.trials import METHODS, Trial, Trials
+from armor.jobs.trials import METHODS, Trial, Trials, rounding_of
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.logs.read import read_log
@@ -31,7 +31,6 @@ from armor.search.tree import state_cells
 _DOMAINS = ("marketing", "rare-catastrophe", "minus-one")
 _SIZES: Sequence[int] = (400, 3000)
 _BATCH = 5  # trials for each task of an executor
-_ROUNDING = 1e-9  # of the range of returns: a gain this close to the bar is at it
 _MOST_TRIALS = 1_000_000
 _JUDGED = {"baseline", "margin", "tolerated_loss", "min_value", "max_cost", "delta", "gamma"}
 _FITTED = (
@@ -165,7 +164,7 @@ def audit(
                 run = Trials(world, size, method, plan.propensities_only)
                 names = {"domain": world.name, "method": name, "episodes": size}
                 trials = _mapped(run, [question.seed + seed for seed in seeds], executor, name)
-                tallies.append(Tally.of(trials, bar_for(world, required), **names))
+                tallies.append(Tally.of(trials, required + rounding_of(world), **names))
     if all(tally.refusals == tally.trials for tally in tallies):
         raise InputError(tallies[0].refusal, "No log got a verdict; change the options.")
     return Audit(
@@ -175,11 +174,6 @@ def audit(
         tallies=tuple(tallies),
         notes=() if log is None else (_FITTED,),
     )
-
-
-def bar_for(world: Domain, required: float = 0.0) -> float:
-    """What a computed gain must exceed for the exact one to exceed `required`."""
-    return required + _ROUNDING * float(np.abs(world.outcomes.reward).max())
 
 
 def _mapped(run: Trials, seeds: list[int], executor: Executor | None, name: str) -> list[Trial]:

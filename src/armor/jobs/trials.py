@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from armor.bounds.registry import BOUNDS
 from armor.domains.domain import Domain
 from armor.errors import InputError
@@ -23,6 +25,7 @@ from armor.search.penalised import RewardAdjusted
 from armor.search.registry import named_search
 from armor.search.task import Task, proposals_of
 
+_ROUNDING = 1e-9  # of the largest reward
 UNSOUND_TESTS = ("none", "naive-t")  # `improve` does not offer these
 
 # Each method is keywords for `improve`.
@@ -73,7 +76,13 @@ class Trials:
             return Trial(False, refusal=error.problem)
         if policy is None:
             return Trial(False)
-        return Trial(True, self.domain.value(policy) - self.domain.value())
+        gain = self.domain.value(policy) - self.domain.value()
+        return Trial(True, gain if abs(gain) > rounding_of(self.domain) else 0.0)
+
+
+def rounding_of(domain: Domain) -> float:
+    """How far a computed gain may lie from the exact one."""
+    return _ROUNDING * float(np.abs(domain.outcomes.reward).max())
 
 
 def _adopted(log: Log, options: Mapping[str, Any]) -> Policy | None:

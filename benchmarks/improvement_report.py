@@ -1,0 +1,167 @@
+"""The improvement benchmark's tables, as Markdown, and its charts."""
+
+from itertools import pairwise
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from armor.jobs.audit import Tally
+from benchmarks.improvement_cells import SPIBBS, domain
+
+LECTURE = {
+    "hcpi-cut": "None, CUT",
+    "hcpi-bca": "None, BCa",
+    "hcpi-k-fold-cut": "k-fold, CUT",
+    "hcpi-k-fold-bca": "k-fold, BCa",
+    "default": "ARMOR's default",
+}
+
+
+def tally(cell, trials):
+    return Tally.of(trials, 0, domain=cell.domain, method=cell.method, episodes=cell.episodes)
+
+
+def nested(results):
+    """Tallies by domain, then by method, in the order of the cells."""
+    found = {}
+    for cell, trials in results.items():
+        found.setdefault(cell.domain, {}).setdefault(cell.method, []).append(tally(cell, trials))
+    return found
+
+
+def table(title, header, rows):
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")
+
+
+def hostile(results, charts):
+    def entry(kinds):
+        if all(kind.refusals == kind.trials for kind in kinds):
+            return "refuses"
+        shares = [kind.false_share for kind in kinds]
+        return f"{np.mean(shares):.1%} ({max(shares):.1%})"
+
+    domains = nested(results)
+    rows = [[name, *map(entry, methods.values())] for name, methods in domains.items()]
+    methods = next(iter(domains.values()))
+    table("False adoptions in all logs (and in the worst kind)", ["Domain", *methods], rows)
+
+
+def half_way(tallies):
+    """The size at which half the logs adopt, interpolated on a logarithmic scale."""
+    if tallies[0].adopted_share >= 0.5:
+        return f"at most {tallies[0].episodes:,}"
+    for low, high in pairwise(tallies):
+        if high.adopted_share >= 0.5:
+            part = (0.5 - low.adopted_share) / (high.adopted_share - low.adopted_share)
+            return f"{float(f'{low.episodes * (high.episodes / low.episodes) ** part:.2g}'):,.0f}"
+    return f"over {tallies[-1].episodes:,}"
+
+
+def power(results, charts):
+    domains = nested(results)
+    rows = [
+        [method, *(half_way(methods[method]) for methods in domains.values())]
+        for method in domains["marketing"]
+    ]
+    table("Episodes to adopt in half the logs", ["Method", *domains], rows)
+    for name, methods in domains.items():
+        sizes = sorted({one.episodes for tallies in methods.values() for one in tallies})
+        rows = []
+        for method, tallies in methods.items():
+            entries = {
+                one.episodes: f"{one.adopted_share * one.trials:.0f}/{one.trials}, "
+                f"{one.mean_gain:.3g}" + "*" * one.false_adoptions
+                for one in tallies
+            }
+            rows.append([method, *(entries.get(size, "") for size in sizes)])
+        title = f"{name}: logs adopted, mean true gain; * is a false adoption"
+        table(title, ["Method", *(f"{size:,}" for size in sizes)], rows)
+    if charts:
+        measures = {"adopted_share": "share of logs adopted", "mean_gain": "mean true gain"}
+        curves(domains, measures, charts / "power.svg")
+        lecture_chart(domains["marketing"], charts / "marketing.svg")
+
+
+def alone(results, charts):
+    shown = {}
+    for name, methods in nested(results).items():
+        ours = methods["armor-alone"]
+        single = max(SPIBBS, key=lambda method: sum(one.mean_gain for one in methods[method]))
+        rows = []
+        for place, own in enumerate(ours):
+            rivals = [methods[method][place] for method in SPIBBS]
+            pairs = [
+                (own.mean_gain, own.worst_gain),
+                (methods[single][place].mean_gain, methods[single][place].worst_gain),
+                (max(one.mean_gain for one in rivals), max(one.worst_gain for one in rivals)),
+            ]
+            figures = (f"{mean:.3f} / {worst:.3f}" for mean, worst in pairs)
+            rows.append([f"{own.episodes:,}", str(own.trials), *figures])
+        header = ["Episodes", "Logs", "ARMOR", single, "Best SPIBB for each figure"]
+        table(f"{name}: mean gain / worst 5%", header, rows)
+        shown[name] = {"armor-alone": ours, "best single SPIBB setting": methods[single]}
+    if charts:
+        measures = {"mean_gain": "mean gain", "worst_gain": "worst 5%"}
+        curves(shown, measures, charts / "search-alone.svg")
+
+
+def one_step(results, charts):
+    (voters,), (features,) = (methods["default"] for methods in nested(results).values())
+    possible = domain("features").best_value - domain("features").value()
+    print(f"\nVoters: adopted in {voters.adopted_share:.1%} of {voters.trials} subsamples")
+    print(
+        f"Features: {features.mean_gain / possible:.1%} of the possible gain in {features.trials} "
+        f"logs, and {features.worst_gain / possible:.1%} in the worst 5%"
+    )
+
+
+def curves(domains, measures, path):
+    page = Figure(figsize=(4 * len(domains), 6.4), layout="constrained")
+    columns = page.subplots(len(measures), len(domains), sharex="col").T
+    methods = list(dict.fromkeys(method for own in domains.values() for method in own))
+    lines = {}
+    for column, (name, own) in zip(columns, domains.items(), strict=True):
+        for panel, (measure, label) in zip(column, measures.items(), strict=True):
+            for method, tallies in own.items():
+                (lines[method],) = panel.plot(
+                    [one.episodes for one in tallies],
+                    [getattr(one, measure) for one in tallies],
+                    color=f"C{methods.index(method)}",
+                    marker="osD^vP*X"[methods.index(method)],
+                    linewidth=3 if method == methods[0] else 1,
+                )
+            panel.set(xscale="log", ylabel=label)
+        column[0].set_title(name)
+        column[-1].set_xlabel("episodes")
+    page.legend(lines.values(), lines, loc="outside lower center", ncols=4, frameon=False)
+    save(page, path)
+
+
+def lecture_chart(methods, path):
+    shop, sizes = domain("marketing"), [one.episodes for one in methods["hcpi-cut"]]
+    page = Figure(figsize=(8, 4), layout="constrained")
+    panel = page.subplots()
+    for place, (method, label) in enumerate(LECTURE.items()):
+        gains = [one.mean_gain for one in methods[method] if one.episodes in sizes]
+        across = np.arange(len(sizes)) + 0.17 * (place - 2)
+        color = "C0" if method == "default" else f"C{place + 1}"
+        panel.bar(across, gains, 0.16, bottom=shop.value(), label=label, color=color)
+    for value, name in ((shop.value(), "logger"), (shop.best_value, "optimum")):
+        panel.axhline(value, color="black", linestyle="--", linewidth=1)
+        panel.text(1.01, value, name, transform=panel.get_yaxis_transform(), va="center")
+    panel.set_xticks(range(len(sizes)), [f"{size:,}" for size in sizes])
+    panel.set(xlabel="episodes", ylabel="purchases per visitor", ylim=(0.28, 0.46))
+    page.legend(loc="outside lower center", ncols=5, frameon=False)
+    save(page, path)
+
+
+def save(page, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with rc_context({"svg.hashsalt": "armor", "svg.fonttype": "none"}):
+        page.savefig(path, metadata={"Date": None})
+
+
+REPORTS = {"hostile": hostile, "power": power, "alone": alone, "one-step": one_step}
