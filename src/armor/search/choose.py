@@ -21,6 +21,7 @@ _DOUBT = 0.4  # in what a search expects, as a share of it
 _AMPLE_STEPS = 500  # for each state: with so many, sharing between states adds little
 _GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
 _SAFE_START = 3.5  # margins
+_LAST_RUNGS = 5
 
 Judging = Callable[[Log], Sequence[Judge]]
 
@@ -133,6 +134,9 @@ def _start(proposals: Sequence[Proposal], judges: Sequence[Judge]) -> int:
         best = max(best, room)
         if room >= min(max(_SAFE_START, best / 2), best - 0.05 * abs(best)):
             start = place
+            # A path's last rungs lean on rare pairs, whose risk no training episode shows.
+            if room >= _SAFE_START and place >= len(proposals) - _LAST_RUNGS:
+                break
         elif best > 0:
             break
     return start
