@@ -78,7 +78,7 @@ def test_a_seed_repeats_the_draws():
 
 def test_a_deferral_is_shown_with_what_the_propensity_needs(command, tmp_path):
     TREE.save(tmp_path / "policy.npz")
-    BASELINE.save(tmp_path / "system.npz")
+    (tmp_path / "system.csv").write_text("action,probability\nnone,0.5\no'clock,0.3\n10,0.2\n")
     pd.DataFrame({"age": [30] * 99, "region": "north"}).to_csv(tmp_path / "rows.csv", index=False)
     arguments = ("apply", tmp_path / "policy.npz", tmp_path / "rows.csv", "--seed", 0)
     done = command(*arguments)
@@ -87,7 +87,7 @@ def test_a_deferral_is_shown_with_what_the_propensity_needs(command, tmp_path):
     assert result.propensity.isna().all()
     assert (result["p_(defer)"] == 0.6).all()
     assert "p_(defer) ×" in done.err
-    done = command(*arguments, "--running-system", tmp_path / "system.npz")
+    done = command(*arguments, "--running-system", tmp_path / "system.csv")
     result = pd.read_csv(StringIO(done.out))
     assert_allclose(result.propensity, result.offer.map({"o'clock": 0.58, "none": 0.3, "10": 0.12}))
 

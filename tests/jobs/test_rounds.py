@@ -42,11 +42,12 @@ def test_the_true_value_rises_round_after_round(declared, tmp_path):
     assert [entry.delta for entry in second.history] == pytest.approx([0.05 / 2, 0.05 / 6])
 
 
-def test_an_override_of_an_override_runs_as_it_was_tested(tmp_path):
+@pytest.mark.parametrize("resolved", [None, SHOP.logging_policy])
+def test_an_override_of_an_override_runs_as_it_was_tested(resolved, tmp_path):
     system = running_system(["action"])
     current = everywhere(["action"], {("article",): 0.3}, fallback=system).tested_against(system)
     candidate = everywhere(["action"], {("discount",): 0.2}, fallback=system)
-    log = armor.read_log(deployed(SHOP, current, 2000, holdout=0.2))
+    log = armor.read_log(deployed(SHOP, current, 2000, holdout=0.2, running_system=resolved))
     own = Deployment.of(log, current, system).without_holdout()
     assert_allclose(own.propensity, SHOP.table(current)[0, own.action])
     options = {"baseline": current, "candidate": candidate, "tolerated_loss": 0.5}

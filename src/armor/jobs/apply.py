@@ -13,7 +13,7 @@ from armor.logs.episodes import Episodes
 from armor.logs.roles import Roles
 from armor.options import shared_out
 from armor.policies.base import DEFER, Policy
-from armor.policies.decision import DEFER_COLUMN
+from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN
 from armor.policies.holdout import (
     CHANCE,
     HELD_OUT,
@@ -24,7 +24,7 @@ from armor.policies.holdout import (
     foreign_chance,
 )
 from armor.policies.layered import laid_over
-from armor.policies.read import read_policy
+from armor.policies.read import is_saved, read_policy
 from armor.result import NOT_JSON, Result
 from armor.tables.columns import Column, NumberColumn, column_of
 from armor.tables.ids import hashes_of
@@ -99,7 +99,7 @@ class Applied(Result):
 def apply(policy: Any, rows: Any, **options: Any) -> Applied:
     """Draw an action for each row of a file or frame. The keywords are the fields of `Applying`."""
     (settings,) = shared_out(options, Applying)
-    policy, table = _deployed(policy, settings), open_table(rows)
+    (policy, system), table = _deployed(policy, settings), open_table(rows)
     progress.stage("Choosing actions")
     baseline = Holdout(policy, settings.holdout).baseline if settings.holdout else policy
     sides = _sides(policy, baseline, table)
@@ -116,11 +116,16 @@ def apply(policy: Any, rows: Any, **options: Any) -> Applied:
     }
     propensity = np.where(defers, np.nan, np.minimum(sides.mixed(chance, action), 1))
     added |= {"propensity": NumberColumn(propensity), **marks}
+    if system:
+        its = system.choices(table.select(system.columns))
+        added[SYSTEM_COLUMN] = NumberColumn(its.over(sides.keys)[its.cell, action])
     may_defer = DEFER in policy.keys + baseline.keys
     names = ["+".join(key) for key in sides.keys[: None if may_defer else -1]]
     if settings.probabilities or may_defer:
         added |= {f"p_{name}": NumberColumn(sides.mixed(chance, k)) for k, name in enumerate(names)}
-    kept, renamed = _inputs(table, [*added, HELD_OUT, SHARE, NEXT_CHANCE, DEFER_COLUMN])
+    kept, renamed = _inputs(
+        table, [*added, HELD_OUT, SHARE, NEXT_CHANCE, DEFER_COLUMN, SYSTEM_COLUMN]
+    )
     return Applied(
         table=kept | added,
         rows=table.size,
@@ -131,8 +136,9 @@ def apply(policy: Any, rows: Any, **options: Any) -> Applied:
     )
 
 
-def _deployed(source: Any, settings: Applying) -> Policy:
-    policy = read_policy(source, action=settings.action)
+def _deployed(source: Any, settings: Applying) -> tuple[Policy, Policy | None]:
+    """The policy with its baseline, and the running system if they are laid over one."""
+    policy, system = read_policy(source, action=settings.action), None
     baseline = policy.baseline
     if settings.baseline is not None:
         if not settings.holdout:
@@ -140,12 +146,19 @@ def _deployed(source: Any, settings: Applying) -> Policy:
         baseline = _like(policy, settings.baseline)
     if settings.running_system is not None:
         system = _like(policy, settings.running_system)
+        if DEFER in system.keys:
+            raise InputError("The running system defers too.", "Give all its probabilities.")
         policy, baseline = laid_over(policy, system), baseline and laid_over(baseline, system)
-    return policy.tested_against(baseline) if baseline else policy
+    return policy.tested_against(baseline) if baseline else policy, system
 
 
 def _like(policy: Policy, source: Any) -> Policy:
-    other = read_policy(source, action=policy.action_columns)
+    """A table's action column may have the policy's name for it, or be called "action"."""
+    names = policy.action_columns
+    if not (isinstance(source, Policy) or is_saved(source)):
+        source = open_table(source)
+        names = names if all(map(source.has, names)) else ("action",)
+    other = read_policy(source, action=names)
     if len(other.action_columns) != len(policy.action_columns):
         cure = f"Give both the action columns {', '.join(policy.action_columns)}."
         raise InputError("The two policies choose different things.", cure)

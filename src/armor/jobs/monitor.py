@@ -9,14 +9,13 @@ from armor import progress
 from armor.arrays import Floats
 from armor.errors import InputError
 from armor.logs.arrival import settled
-from armor.logs.deployment import Deployment
+from armor.logs.deployment import Deployment, shows_deferral
 from armor.logs.log import Log
 from armor.logs.policy import policy_for
 from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import name_of, shared_out
 from armor.policies.base import DEFER, Policy
-from armor.policies.decision import DEFER_COLUMN
 from armor.policies.holdout import SHARE
 from armor.policies.table import running_system
 from armor.result import Result
@@ -128,7 +127,7 @@ def _baseline(log: Log, policy: Policy, watching: Watching) -> tuple[Policy, str
 
 def _refuse_a_hidden_system(log: Log, policy: Policy, baseline: Policy) -> None:
     """Weights take "(defer)" to mean the logger, which is wrong once the policy is the logger."""
-    deployed = log.source.has(DEFER_COLUMN) or (
+    deployed = shows_deferral(log) or (
         DEFER in baseline.keys and policy.baseline is not None and _made_by(log, policy)
     )
     if deployed and any(log.choices(each).defer.any() for each in (policy, baseline)):

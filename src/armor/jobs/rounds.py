@@ -10,7 +10,7 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.jobs.improve import improve
-from armor.logs.deployment import Deployment
+from armor.logs.deployment import Deployment, shows_deferral
 from armor.logs.log import Log
 from armor.logs.policy import policy_for
 from armor.logs.propensities import with_logging_policy
@@ -18,7 +18,6 @@ from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import name_of
 from armor.policies.base import DEFER, Policy
-from armor.policies.decision import DEFER_COLUMN
 from armor.policies.layered import laid_over
 from armor.policies.table import running_system
 from armor.result import NOT_JSON, Result
@@ -100,10 +99,9 @@ def _terms(log: Log, question: Question, start: Any, ledger: Ledger) -> dict[str
     return {
         "delta": question.delta,
         "gamma": question.gamma,
-        "cost" if log.is_cost else "reward": log.reward_column,
+        "cost" if log.is_cost else "reward": log.reward_column.casefold(),
         "reward" if log.is_cost else "cost": None,
-        "episode": log.settings.get("episode"),
-        "cluster": log.settings.get("cluster"),
+        **{role: log.settings.get(role, "").casefold() for role in ("episode", "cluster")},
         "baseline": earlier if start is None else name_of(start, "your baseline"),
     }
 
@@ -123,7 +121,7 @@ def _as_made_by(log: Log, current: Policy, notes: list[str], *, later: bool) -> 
     if deployment := Deployment.of(log, current, baseline):
         log = deployment.without_holdout()
         notes.append(f"The {deployment.held_out.sum():,} held-out episodes are left out.")
-    elif not (later or log.source.has(DEFER_COLUMN)):
+    elif not (later or shows_deferral(log)):
         return log, False
     choices = log.choices(current)
     own = choices.over(log.actions)[choices.cell, log.action]

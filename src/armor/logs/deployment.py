@@ -10,7 +10,7 @@ from armor.arrays import Bools, Floats, Ints
 from armor.errors import InputError
 from armor.logs.log import Log
 from armor.policies.base import Policy
-from armor.policies.decision import DEFER_COLUMN
+from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN
 from armor.policies.holdout import HELD_OUT, SHARE, Holdout, Sides, positions_of
 from armor.tables.labels import KeyIndex
 from armor.tables.spellings import rounding_of
@@ -72,25 +72,30 @@ class Deployment:
         return self.held_out[self.log.episode]
 
     def _system_probabilities(self, needed: Bools) -> Floats:
-        """The running system's chance of the logged action, undoing what `apply` asked for."""
+        """The running system's chance of the logged action."""
         log = self.log
-        names = ["p_" + "+".join(key) for key in log.actions]
-        wanted = [name for name, on in zip(names, self._acts(), strict=True) if on]
-        if log.propensity is None or not all(map(log.source.has, [DEFER_COLUMN, *wanted])):
-            raise InputError(
-                "The policy defers to a running system, whose probabilities this log hides.",
-                "Keep the propensity and the p_ columns that `armor apply` wrote.",
-                file=log.source.name,
-            )
-        own = np.zeros(log.steps)
-        for name in wanted:
-            own = np.where(log.action == names.index(name), log.numbers(name), own)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            system = (log.propensity - own) / log.numbers(DEFER_COLUMN)
+        system = log.numbers(SYSTEM_COLUMN) if log.source.has(SYSTEM_COLUMN) else self._implied()
         problem = "The propensity is not p_<action> + p_(defer) × a probability."
         wrong = needed & ~((system > -1e-3) & (system < 1 + 1e-3))
         _refuse(log, wrong, None, problem, "Log it as `armor apply` describes.")
         return np.clip(system[needed], 1e-12, 1)
+
+    def _implied(self) -> Floats:
+        """Undoes the sum that `apply` asked for."""
+        log = self.log
+        names = {int(k): "p_" + "+".join(log.actions[k]) for k in np.flatnonzero(self._acts())}
+        if log.propensity is None or not all(map(log.source.has, [DEFER_COLUMN, *names.values()])):
+            raise InputError(
+                "The policy defers to a running system, whose probabilities this log hides.",
+                "Keep the propensity and the p_ columns that `armor apply` wrote; or log that "
+                f"system's own probability of the action as {SYSTEM_COLUMN}.",
+                file=log.source.name,
+            )
+        own = np.zeros(log.steps)
+        for action, name in names.items():
+            own = np.where(log.action == action, log.numbers(name), own)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return (log.propensity - own) / log.numbers(DEFER_COLUMN)
 
     def _acts(self) -> Bools:
         """Which of the log's actions either side may take by itself."""
@@ -119,6 +124,11 @@ class Deployment:
                 "Log every episode of both sides, and give each an id of its own.",
                 file=log.source.name,
             )
+
+
+def shows_deferral(log: Log) -> bool:
+    """Whether the log has a column that `apply` writes for a policy that defers."""
+    return log.source.has(DEFER_COLUMN) or log.source.has(SYSTEM_COLUMN)
 
 
 def _held_out(log: Log, shares: Floats) -> Bools:

@@ -141,8 +141,11 @@ class Policy(ABC):
             own = rule.own_row(row)
             if rule.available:
                 own = own * _allowed(label_of(row[rule.available]), rule.own_keys)
-            total[places] += share * own
-            left_over = 1 - own.sum()
+            if rule is self:
+                total[: len(own)] = own
+            else:
+                total[places] += share * own
+            left_over = 1 - np.add.reduce(own)
             if left_over <= ROUNDING:
                 return total
             share *= left_over

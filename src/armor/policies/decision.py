@@ -10,6 +10,7 @@ from armor.errors import InputError
 
 DEFERRED = "(defer)"  # the action "let the running system decide"
 DEFER_COLUMN = f"p_{DEFERRED}"
+SYSTEM_COLUMN = "system_propensity"  # the running system's own chance of the action taken
 
 # Unlike a seeded generator, it cannot repeat after a fork, a restart or a call to `random.seed`.
 fresh_uniform = SystemRandom().random

@@ -27,13 +27,18 @@ from armor.tables.labels import Key, KeyIndex, label_of, shortest
 
 HELD_OUT, SHARE = "held_out", "holdout_share"
 CHANCE, NEXT_CHANCE = "held_out_chance", "next_held_out_chance"
+_HASH = blake2b(digest_size=8, person=b"armor holdout")
 
 
-def positions_of(ids: Iterable[Any]) -> Floats:
-    """A number in [0, 1) for each id, unrelated to the hash that splits a log."""
-    texts = (shortest(label_of(name)).encode(errors="replace") for name in ids)
-    digests = (blake2b(text, digest_size=8, person=b"armor holdout").digest() for text in texts)
-    return (np.frombuffer(b"".join(digests), ">u8") >> np.uint64(11)) / 2.0**53
+def position_of(episode: Any) -> float:
+    """A number in [0, 1) that the id fixes, unrelated to the hash that splits a log."""
+    digest = _HASH.copy()
+    digest.update(shortest(label_of(episode)).encode(errors="replace"))
+    return (int.from_bytes(digest.digest()) >> 11) / 2**53
+
+
+def positions_of(episodes: Iterable[Any]) -> Floats:
+    return np.fromiter(map(position_of, episodes), np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +114,7 @@ class Holdout:
         """One step. After step 0, pass the last decision's `next_held_out_chance` as `chance`."""
         if not label_of(episode):
             raise InputError("The episode id is missing.", "Give every episode its own id.")
-        held_out = bool(self.holds([episode])[0])
+        held_out = position_of(episode) < self.share
         if step == 0:
             chance = self.share
         elif chance is None:
@@ -117,7 +122,7 @@ class Holdout:
         elif not 0 <= chance <= 1 or chance == (not held_out):
             raise foreign_chance(chance)
         actions, own, other = self._layout
-        policy, baseline = np.zeros((2, len(actions)))
+        policy, baseline = np.zeros(len(actions)), np.zeros(len(actions))
         policy[own] = self.policy.row_probabilities(row)
         baseline[other] = self.baseline.row_probabilities(row)
         place = drawn_place(baseline if held_out else policy, fresh_uniform())

@@ -54,17 +54,16 @@ class LinearPolicy(Policy):
 
     def own_row(self, row: Mapping[str, Any]) -> Floats:
         numeric, labelled = self._lookups
-        values = np.zeros(len(self.weights))
-        values[0] = 1
+        values = [1.0] + [0.0] * len(self.features)
         for place, each in numeric:
             value = (number_of(row[each.column], each.column) - each.centre) / each.scale
             values[place] = value if isfinite(value) else 0
         for column, places in labelled.items():
             for place in places.get(shortest(label_of(row[column])), ()):
                 values[place] = 1
-        logits = values @ self.weights
-        odds = np.exp(logits - logits.max())
-        return odds / odds.sum()
+        logits = np.dot(values, self.weights)
+        odds = np.exp(logits - np.maximum.reduce(logits))
+        return odds / np.add.reduce(odds)
 
     @cached_property
     def _lookups(self) -> tuple[list[tuple[int, Feature]], dict[str, dict[str, list[int]]]]:

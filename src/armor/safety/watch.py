@@ -62,7 +62,7 @@ class Comparison:
         `size` streams has its own share of `delta`, and their bounds add up.
         """
         totals = np.zeros(2)
-        for stream in _streams(episodes, cluster):
+        for stream in _streams(episodes, cluster) if size > 1 else [episodes]:
             for side, bets in enumerate((self.for_gain, self.for_loss)):
                 own = [replace(bet, scores=bet.scores[:, stream]) for bet in bets]
                 totals[side] += max(total_lower_bound(own, delta / 2 / size), -len(stream))
