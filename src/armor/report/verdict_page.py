@@ -1,16 +1,16 @@
 """The verdict as a page that a clinician or a product manager can read."""
 
+from dataclasses import replace
 from math import isfinite
 
 from armor.jobs.method import Method
 from armor.policies.decision import DEFERRED
 from armor.report.charts import Chart, Interval
-from armor.report.pages import command_of, rendered
+from armor.report.pages import command_of, percent, rendered
 from armor.safety.finding import Finding
 from armor.safety.verdict import Change, Verdict
 
 _MOST_FINDINGS = 12
-_LEAST_MOVE = 5e-4
 
 
 def page(verdict: Verdict) -> str:
@@ -36,7 +36,7 @@ def _html(verdict: Verdict, *, whole: bool) -> str:
         word="saving" if verdict.is_cost else "gain",
         bounded=isfinite(verdict.lower_bound),
         value=None if old is None else old + (-verdict.gain if verdict.is_cost else verdict.gain),
-        chart=Chart.of(rivals[:1], verdict.required),
+        chart=Chart.of([replace(rivals[0], label="Candidate against baseline")], verdict.required),
         rivals=Chart.of(rivals, verdict.required),
         changes=[(change, _moves(change, column)) for change in verdict.changes],
         overall=_moves(verdict.overall, column),
@@ -57,7 +57,7 @@ def _moves(change: Change, column: str) -> list[tuple[str, float, float]]:
         for action in {**change.after, **change.before}
     ]
     moves.sort(key=lambda move: (-round(abs(move[2] - move[1]), 6), move[1] - move[2]))
-    return [move for move in moves if abs(move[2] - move[1]) >= _LEAST_MOVE]
+    return [move for move in moves if percent(move[1]) != percent(move[2])]
 
 
 def _named(action: str, column: str) -> str:
