@@ -207,3 +207,21 @@ def test_the_order_of_units_is_blind_to_their_contents_and_to_later_rows():
 
     assert first_part(500, 1) == first_part(500, 2)
     assert first_part(500, 1) == [row for row in first_part(900, 3) if row < 500]
+
+
+def test_the_approximate_test_fears_large_weights_that_it_never_met():
+    """In hard cases, which no column shows, the logger shuns action 1, and rightly."""
+
+    def make(rng):
+        hard = rng.random(300) < 0.1
+        chance = np.where(hard, 0.02, 0.5)
+        action = 1 * (rng.random(300) < chance)
+        reward = np.where(action, 1.0 * ~hard, 0.9)
+        return {
+            "action": action,
+            "reward": reward,
+            "propensity": np.where(action, chance, 1 - chance),
+        }
+
+    count = adoptions(make, 40, approximate=True, candidate={"action": [1]})
+    assert_rate_at_most(count, 40, DELTA)

@@ -13,6 +13,7 @@ def run(
     episodes: int = 10_000,
     seed: int = 0,
     policy: str | None = None,
+    holdout: float = 0.0,
     tables: Path | None = None,
     json: bool = False,
 ) -> None:
@@ -30,6 +31,8 @@ def run(
         Logs from different seeds are independent, and share no episode ids.
     policy
         The policy that acts, in place of the domain's own logger.
+    holdout
+        Keep this share of episodes on the policy's baseline, as `armor apply` does.
     tables
         The path of ICU-Sepsis's dynamics.npz, if the 'sepsis' extra is not installed.
     json
@@ -38,7 +41,9 @@ def run(
     if json and not out:
         raise InputError("The log and the JSON would both be printed.", "Add --out FILE.")
     with showing_progress():
-        result = simulate(domain, out, episodes=episodes, seed=seed, policy=policy, tables=tables)
+        result = simulate(
+            domain, out, episodes=episodes, seed=seed, policy=policy, holdout=holdout, tables=tables
+        )
     if json:
         print_json(result.to_dict())
     elif out:

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from armor.domains.domain import Domain
+from armor.domains.held_out import held_out_table
 from armor.domains.registry import named_domain
 from armor.errors import InputError
+from armor.options import name_of
 from armor.policies.base import Policy
+from armor.policies.holdout import Holdout
 from armor.policies.read import read_policy, write_policy_table
 from armor.result import Result
 from armor.tables.write import write_table
@@ -20,11 +23,10 @@ class Simulation(Result):
 
     domain: str
     episodes: int
-    steps: int
-    value: float  # exact, of the policy that acted
+    value: float  # exact, of the policy given, or else of the logger
     best_value: float
     files: tuple[str, ...]
-    command: str  # improves on this log
+    command: str  # the next one to run
 
 
 def simulate(
@@ -34,35 +36,47 @@ def simulate(
     episodes: int = 10_000,
     seed: int = 0,
     policy: Any = None,
+    holdout: float = 0.0,
     tables: str | Path | None = None,
 ) -> Simulation:
-    """Write a log to `out` and its logging policy beside it; without `out`, print the log."""
+    """Write a log to `out`, and its logging policy beside it if known. Without `out`, print."""
     world = domain if isinstance(domain, Domain) else named_domain(domain, tables)
     acting = None if policy is None else _fitting(read_policy(policy), world)
-    log = world.simulate(episodes, seed, policy=acting)
-    write_table(out, {name: log.source.column(name) for name in log.source.names})
+    files = [str(out)] if out else []
+    options = ["--state", ",".join(world.observed.names), *_declared(world)]
+    if holdout:
+        if acting is None:
+            raise InputError("There is no policy to hold episodes out from.", "Add --policy.")
+        write_table(out, held_out_table(world, Holdout(acting, holdout), episodes, seed))
+        words = ["monitor", *files, "--policy", name_of(policy, "POLICY"), *options]
+    else:
+        log = world.simulate(episodes, seed, policy=acting)
+        write_table(out, {name: log.source.column(name) for name in log.source.names})
+        words = ["improve", *files]
+        if out and log.logging_policy:
+            beside = Path(out).with_name(Path(out).name.split(".")[0] + "-logging-policy.csv")
+            write_policy_table(beside, log.logging_policy)
+            files, words = [*files, str(beside)], [*words, "--logging-policy", str(beside)]
+        if log.max_cluster_size:
+            words += ["--max-cluster-size", str(log.max_cluster_size)]
+        words += options
+    return Simulation(
+        domain=world.name,
+        episodes=episodes,
+        value=world.value(acting),
+        best_value=world.best_value,
+        files=tuple(files),
+        command=shlex.join(["armor", *words]),
+    )
 
-    words = ["armor", "improve", str(out or "LOG"), "--state", ",".join(log.state.names)]
-    files = []
-    if out:
-        beside = Path(out).with_name(Path(out).name.split(".")[0] + "-logging-policy.csv")
-        write_policy_table(beside, log.logger)
-        files, words = [str(out), str(beside)], [*words, "--logging-policy", str(beside)]
-    if log.max_cluster_size:
-        words += ["--max-cluster-size", str(log.max_cluster_size)]
+
+def _declared(world: Domain) -> list[str]:
+    words = []
     for name, value in world.declared.items():
         if (name, value) != ("gamma", 1):
             values = value if isinstance(value, tuple) else (value,)
             words += [f"--{name.replace('_', '-')}", *(f"{number:g}" for number in values)]
-    return Simulation(
-        domain=world.name,
-        episodes=episodes,
-        steps=log.steps,
-        value=world.value(acting),
-        best_value=world.best_value,
-        files=tuple(files),
-        command=shlex.join(words),
-    )
+    return words
 
 
 def _fitting(policy: Policy, world: Domain) -> Policy:

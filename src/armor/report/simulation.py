@@ -7,9 +7,9 @@ from armor.report.text import figure, grid, text
 
 
 def terminal(simulation: Simulation) -> Group:
-    size = f"{simulation.episodes:,} episodes and {simulation.steps:,} steps of {simulation.domain}"
+    size = f"{simulation.episodes:,} episodes of {simulation.domain}"
     rows = [
-        ("Exact value of the policy that acted", figure(simulation.value)),
+        ("Exact value of the policy", figure(simulation.value)),
         ("Exact value of the best policy", figure(simulation.best_value)),
     ]
     return Group(text(f"Wrote {size} to {' and '.join(simulation.files)}."), grid(rows))

@@ -12,7 +12,7 @@ import numpy as np
 from armor.arrays import Floats, run_previous, run_sums
 from armor.estimators.importance import per_decision
 from armor.estimators.trace import Trace, UndefinedError
-from armor.estimators.weights import step_ratios
+from armor.estimators.weights import logged_propensity, step_ratios
 from armor.logs.log import Log
 from armor.logs.split import unit_offsets
 from armor.models.cross_fit import CrossFit
@@ -26,6 +26,7 @@ from armor.safety.support import Support
 
 _FEWEST_EFFECTIVE = 30  # episodes
 _IMBALANCE_ERRORS = 4
+_UNSEEN_EVENTS = 3  # about ln(1/δ)
 
 
 class _Scored(NamedTuple):
@@ -60,7 +61,9 @@ class DoublyRobustTest:
         effective = min(_effective(weight), _effective(old_weight))
         # An unseen loss would come with a weight like those of the policy's own episodes.
         excess = weight - old_weight
-        harm = max(_typical(excess) * (value - low), _typical(-excess) * (high - value))
+        favoured = max(_typical(excess), _unmet(log, policy, presence))
+        shunned = max(_typical(-excess), _unmet(log, self.aim.baseline, old_presence))
+        harm = max(favoured * (value - low), shunned * (high - value))
         imbalance = abs(excess.mean()) - _IMBALANCE_ERRORS * excess.std() / np.sqrt(log.episodes)
         rival = self.aim.baseline if self.aim.benchmark is None else None
         blind_loss = presence @ support.blind_shift(policy, rival) * (value - low)
@@ -112,3 +115,19 @@ def _effective(weight: Floats) -> float:
 def _typical(excess: Floats) -> float:
     gained = np.maximum(excess, 0)
     return float(gained @ gained / max(gained.sum(), 1e-300))
+
+
+def _unmet(log: Log, policy: Policy, presence: Floats) -> float:
+    """The weight to fear from actions that were not taken, which large propensities betray.
+
+    Where the logged action had propensity p, the policy's other actions would have weighed at least
+    their probability over 1 − p. Such steps can lose no more than their share of the policy.
+    """
+    choices = log.choices(policy)
+    taken = choices.over(log.actions)[choices.cell, log.action]
+    elsewhere, room = 1 - taken - choices.defer[choices.cell], 1 - logged_propensity(log)
+    weight = np.divide(elsewhere, room, np.zeros(log.steps), where=room > 0) - 1
+    heavy = np.flatnonzero(weight > 1e-6)
+    heavy = heavy[np.argsort(-weight[heavy])]
+    share = np.cumsum((presence * elsewhere)[heavy]) * log.episodes
+    return float(np.minimum(weight[heavy], share / _UNSEEN_EVENTS).max(initial=0))
