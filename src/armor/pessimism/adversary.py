@@ -47,7 +47,11 @@ class Adversary:
         self.frequency = self.tally.count / self.visits[self.tally.pair]
         low, high = np.fmax.reduce(models.ranges.low), np.fmin.reduce(models.ranges.high)
         self.low, self.high = (data.by_pair(np.where(low <= high, x, np.nan)) for x in (low, high))
-        self.unseen_pay = np.where(self.visits > 0, 0, np.fmin(np.fmax(0, self.low), self.high))
+        # In the fitted model, an action never logged is worth what the state's logged ones are.
+        logged = data.visits / np.maximum(data.visits.sum(axis=1, keepdims=True), 1)
+        usual = self._model(self.frequency, np.zeros(data.pairs)).state_values(logged)
+        usual = np.fmin(np.fmax(data.by_pair(usual), self.low), self.high)
+        self.unseen_pay = np.where(self.visits > 0, 0, usual)
         self.fitted = self._model(self.frequency, self.unseen_pay)
 
     def gain(self, policy: Floats, model: MDP) -> float:
@@ -98,7 +102,7 @@ class Adversary:
         extreme = np.where(weight > 0, self.low, self.high)
         floor = weight * extreme
         np.fmin.at(floor, tally.pair, worth)
-        fitted = self._by_pair(self.frequency * worth) + weight * np.nan_to_num(self.unseen_pay)
+        fitted = self._by_pair(self.frequency * worth) + weight * self.unseen_pay
 
         balls.budget = np.full(len(weight), float(cap))
         damage = loss = np.fmax(fitted - balls.lowest(worth, floor), 0)
@@ -117,7 +121,7 @@ class Adversary:
         places = (tally.pair[live], tally.successor[live])
         return MDP(
             transition=sparse.csr_array((law[live], places), shape=(data.pairs, len(data.keys))),
-            reward=(self._by_pair(law * tally.reward) + np.nan_to_num(pay)).reshape(data.shape),
+            reward=(self._by_pair(law * tally.reward) + pay).reshape(data.shape),
             start=data.starts / data.starts.sum(),
             gamma=self.models.gamma,
             horizon=data.horizon,

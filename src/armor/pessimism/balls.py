@@ -91,9 +91,6 @@ class Balls:
         least[rows.group] += scale * rows.solve(height, self.budget[rows.group] / rows.total)
         return least
 
-    def highest(self, values: Floats, ceiling: Floats) -> Floats:
-        return -self.lowest(-values, -ceiling)
-
     def worst_law(self, values: Floats, floor: Floats) -> Floats:
         """Chances in each ball that about reach `lowest`. What they lack of 1 is on the floor."""
         rows = self._rows
@@ -123,6 +120,13 @@ class Balls:
         height = np.fmax(values[rows.kept] - floor[rows.group][rows.row], 0)
         scale = rows.mean(height)
         return height / np.where(scale > 0, scale, 1)[rows.row], scale
+
+
+def least_chances(hits: Floats, misses: Floats, budget: Floats) -> Floats:
+    """The least chance of each event, within its budget of log-likelihood."""
+    counts, size = np.column_stack([hits, misses]).ravel(), len(hits)
+    balls = Balls(np.arange(2 * size) // 2, counts, budget)
+    return balls.lowest(np.tile([1.0, 0.0], size), np.zeros(size))
 
 
 @dataclass(eq=False)

@@ -11,17 +11,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from armor.arrays import Bools, Floats
 from armor.errors import InputError
 from armor.logs.log import Log
 from armor.logs.question import Question
-from armor.pessimism.balls import Balls, surprise
+from armor.models.counts import END
+from armor.pessimism.balls import Balls, betting_regret, least_chances, sums, surprise
+from armor.pessimism.baseline_values import BaselineValues
 from armor.pessimism.experience import Experience, Tally
 from armor.pessimism.ranges import Limits, Ranges, ranges_to_come
 from armor.policies.base import Policy
 
 _TOLERANCE = 1e-6  # of the range of returns
+_OFTEN = 5  # a rarer move is given no sure chance
 _MOST_SWEEPS = 10_000
 _MOST_WORK = 300_000_000  # outcomes × sweeps, for one recursion
 
@@ -99,48 +103,64 @@ class ConfidenceSet:
         return make(tally.pair, tally.count, data.pairs, self.levels[kind])
 
     @cached_property
-    def baseline_low(self) -> Floats:
-        """Stages × states × actions: the baseline's action values are at least this."""
-        return self._baseline_values(1, self.ranges.low)
+    def baseline_values(self) -> BaselineValues:
+        data, ranges = self.experience, self.ranges
+        low, least, raised = self._baseline_side(1, ranges.low)
+        high, most, lowered = self._baseline_side(-1, -ranges.high)
+        doubt = np.fmax(self.gamma * (-most - least) - (raised + lowered)[:, None], 0)
 
-    @cached_property
-    def baseline_high(self) -> Floats:
-        return -self._baseline_values(-1, -self.ranges.high)
+        moves = data.moves
+        often = np.flatnonzero((moves.count >= _OFTEN) & (moves.successor != END))
+        pair, count = moves.pair[often], moves.count[often]
+        misses = sums(moves.pair, moves.count)[pair] - count
+        chances = least_chances(count, misses, self.balls("baseline").budget[pair])
+        places, shape = (pair, moves.successor[often]), (data.pairs, len(data.keys))
+        return BaselineValues(low, -high, doubt, sparse.csr_array((chances, places), shape))
 
     def bound(self, policy: Floats, *, differs_elsewhere: bool = False) -> Bound:
         """Bound the gain of any policy, even one chosen from this log.
 
         `differs_elsewhere` says that it may also leave the baseline in states that the log lacks.
         """
+        values = self.baseline_values
         changed = (policy != self.baseline).any(axis=1)
+        advantage = values.advantage(policy, self.baseline)
         recursion = Recursion(self, policy > 0, None if differs_elsewhere else changed)
         value, gain = recursion.first()
-        if not self.experience.horizon and not differs_elsewhere:
-            more = policy - self.baseline
-            surely = np.where(more > 0, self.baseline_low[0], self.baseline_high[0])
-            if ((more * surely).sum(axis=1)[changed] > 0).all():  # policy improvement theorem
-                value = (self.baseline * self.baseline_low[0]).sum(axis=1)
-                gain = np.zeros_like(gain)
-        _, gain = self.sweep(
-            lambda stage, *ahead: recursion.states(stage, policy, *recursion.pairs(stage, *ahead)),
-            value,
-            gain,
-        )
+        if not (self.experience.horizon or differs_elsewhere) and (advantage[0, changed] > 0).all():
+            # The policy improvement theorem: no state loses.
+            value, gain = (self.baseline * values.low[0]).sum(axis=1), np.zeros_like(gain)
+
+        def backup(stage: int, value: Floats, gain: Floats) -> tuple[Floats, Floats]:
+            q, excess = recursion.pairs(stage, value, gain)
+            stepwise = advantage[stage] + (policy * excess).sum(axis=1)
+            gain = np.fmax(stepwise, recursion.gain(stage, policy, q, excess))
+            return (policy * q).sum(axis=1), gain
+
+        _, gain = self.sweep(backup, value, gain, give_up=True)
         anywhere = recursion.anywhere(gain)
         return Bound(self._over_starts(gain, anywhere), gain, anywhere)
 
     def sweep(
-        self, backup: Callable[..., tuple[Floats, ...]], *bounds: Floats
+        self, backup: Callable[..., tuple[Floats, ...]], *bounds: Floats, give_up: bool = False
     ) -> tuple[Floats, ...]:
-        """Apply `backup(stage, *bounds)` from the last stage to the first, or until it settles."""
-        if self.experience.horizon:
+        """Apply `backup(stage, *bounds)` from the last stage to the first, or until it settles.
+
+        With `give_up`, also stop when the last bound rises too slowly ever to pass 0 on average.
+        """
+        data = self.experience
+        if data.horizon:
             for stage in reversed(range(self.stages)):
                 bounds = backup(stage, *bounds)
             return bounds
-        work = len(self.experience.outcomes.pair) + self.experience.pairs
-        for _ in range(min(_MOST_WORK // work, _MOST_SWEEPS)):
+        sweeps = min(_MOST_WORK // (len(data.outcomes.pair) + data.pairs), _MOST_SWEEPS)
+        first = data.starts > 0
+        for left in range(sweeps, 0, -1):
             old, bounds = bounds, tuple(map(np.fmax, bounds, backup(0, *bounds)))
-            if not (np.subtract(bounds, old) > -_TOLERANCE * self.ranges.worst_loss).any():
+            rise = np.fmax.reduce(np.subtract(bounds, old), axis=None)
+            if rise <= -_TOLERANCE * self.ranges.worst_loss:
+                break
+            if give_up and np.average(bounds[-1][first], weights=data.starts[first]) < -left * rise:
                 break
         return bounds
 
@@ -151,10 +171,14 @@ class ConfidenceSet:
         floor = np.full(self.experience.pairs, float(self.ranges.reward[0]))
         return self.balls("payments").lowest(self.experience.payments.reward, floor)
 
-    def _baseline_values(self, sign: int, floor: Floats) -> Floats:
-        """Lower bounds on sign × the baseline's action values."""
+    def _baseline_side(self, sign: int, floor: Floats) -> tuple[Floats, Floats, Floats]:
+        """Lower bounds on sign × the baseline's action values, stage by stage.
+
+        Also the next states' values that gave them, and the most that a floor raised an outcome.
+        """
         data, balls = self.experience, self.balls("baseline")
         q = np.empty((self.stages, *data.shape))
+        ahead, raised = np.zeros_like(floor), np.zeros(self.stages)
 
         def backup(stage: int, value: Floats) -> tuple[Floats]:
             least = data.by_pair(floor[stage])
@@ -162,12 +186,13 @@ class ConfidenceSet:
                 low = self.balls("payments").lowest(sign * data.payments.reward, least)
             else:
                 worth = sign * data.outcomes.reward + self.gamma * data.outcomes.ahead(value)
-                low = balls.lowest(worth, least)
+                low, ahead[stage] = balls.lowest(worth, least), value
+                raised[stage] = np.fmax.reduce(least[data.outcomes.pair] - worth, initial=0)
             q[stage] = low.reshape(data.shape)
             return ((self.baseline * q[stage]).sum(axis=1),)
 
         self.sweep(backup, floor[-1])
-        return q
+        return q, ahead, raised
 
     def _over_starts(self, gain: Floats, anywhere: float) -> float:
         data = self.experience
@@ -178,10 +203,8 @@ class ConfidenceSet:
         one = np.zeros(len(count), dtype=np.int64)
         together = Balls.for_every_mean(one, count, 1, self.levels["starts"])
         # A gain in one start state among thousands would vanish in that ball, but not in its own.
-        repeats = np.column_stack([count - 1, count.sum() - count]).ravel()
-        each = np.arange(len(repeats)) // 2
-        apart = Balls.for_one_mean(each, repeats, len(count), self.levels["each start"])
-        chance = apart.lowest(np.tile([1.0, 0.0], len(count)), np.zeros(len(count)))
+        budget = np.full(len(count), self.levels["each start"] + betting_regret(count.sum()))
+        chance = least_chances(count - 1, count.sum() - count, budget)
         return floor + float(max(together.lowest(height, np.zeros(1))[0], chance @ height))
 
 
@@ -214,7 +237,7 @@ class Recursion:
     def pairs(self, stage: int, value: Floats, gain: Floats) -> tuple[Floats, Floats]:
         """Lower bounds on the policy's action values, and on their excess over the baseline's."""
         models, data, gamma = self.models, self.models.experience, self.models.gamma
-        baseline_low = models.baseline_low[stage]
+        baseline_low = models.baseline_values.low[stage]
         if stage + 1 == data.horizon:
             return baseline_low, np.zeros(data.shape)
         low, high = models.ranges.low[stage], models.ranges.high[stage]
@@ -230,13 +253,10 @@ class Recursion:
             ahead = self.unpaid.lowest(data.moves.ahead(value), np.full(data.pairs, least))
             q = np.fmax(q, models.mean_reward_low + gamma * ahead)
         q = np.fmax(q.reshape(data.shape), baseline_low + excess)
-        return q, np.fmax(excess, q - models.baseline_high[stage])
+        return q, np.fmax(excess, q - models.baseline_values.high[stage])
 
-    def states(
-        self, stage: int, policy: Floats, q: Floats, excess: Floats
-    ) -> tuple[Floats, Floats]:
+    def gain(self, stage: int, policy: Floats, q: Floats, excess: Floats) -> Floats:
         """Where both policies take the same action, only its excess counts."""
-        baseline, baseline_high = self.models.baseline, self.models.baseline_high[stage]
+        baseline, high = self.models.baseline, self.models.baseline_values.high[stage]
         shared = np.minimum(policy, baseline)
-        gain = shared * excess + (policy - shared) * q - (baseline - shared) * baseline_high
-        return (policy * q).sum(axis=1), gain.sum(axis=1)
+        return (shared * excess + (policy - shared) * q - (baseline - shared) * high).sum(axis=1)

@@ -20,6 +20,7 @@ MOST_STATES = 100_000
 MOST_PAIRS = 2_000_000
 MOST_STAGES = 10_000
 MOST_STAGED_PAIRS = 20_000_000
+_FLUKE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,8 @@ class Experience:
         _check_size(len(keys), len(log.actions), horizon)
         following = without_cut_bias(log, following, None if independent else horizon)
         pair, known = state * len(log.actions) + log.action, following != UNKNOWN
+        if not independent:
+            _check_endings(log, pair, following)
         stages = horizon or 1
         place = state if stages == 1 else log.step * len(keys) + state
         presence = np.bincount(place, minlength=stages * len(keys)).astype(np.float64)
@@ -163,6 +166,22 @@ def _following(
             known.append(entered[place] + (MISSING,) * (len(keys[0]) - width))
     following[cut] = places[group]
     return following, tuple(known)
+
+
+def _check_endings(log: Log, pair: Ints, following: Ints) -> None:
+    """Refuse an undeclared time limit, which the model would blame on states and actions."""
+    last, longest = log.step == log.step.max(), int(log.lengths.max())
+    if (following[last] != END).any():
+        return
+    chances = np.bincount(pair, following == END)[pair[last]] / np.bincount(pair)[pair[last]]
+    if np.log(chances).sum() < np.log(_FLUKE / longest):
+        raise InputError(
+            f"All {last.sum():,} episodes that reached {longest:,} steps ended there, which their "
+            "states and actions do not explain.",
+            f"If that is a time limit, add --horizon {longest}. If logging stopped while they went "
+            "on, mark them with --truncated.",
+            file=log.source.name,
+        )
 
 
 def _check_size(states: int, actions: int, horizon: int | None) -> None:

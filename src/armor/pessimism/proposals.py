@@ -13,13 +13,19 @@ _DARES = (0, 0.25, 1)  # the share of that width by which a proposal lowers the 
 def proposals(models: ConfidenceSet, fitted: MDP) -> list[Floats]:
     """Distinct policies, from timid to bold, that each leave the baseline somewhere."""
     baseline, seen = models.baseline, models.experience.visits > 0
-    low, high = (_typical(models, q) for q in (models.baseline_low, models.baseline_high))
+    values = models.baseline_values
+    low, high = (_typical(models, q) for q in (values.low, values.high))
     centre = np.clip(fitted.backup(fitted.state_values(baseline)), low, high)
     offered, asked = _best_case(models)
+    best = np.where(seen, low, -np.inf).argmax(axis=1)
+    on_arrival = np.roll(values.doubt, 1, axis=0)[..., None]
+    bar = high - values.shared_with(best, _typical(models, on_arrival).ravel())
+    # Where the baseline leaves the data there is no estimate to be bold about.
+    hope, width = np.where(seen, centre, bar), (high - low) * seen
     trades = [
-        (low, high),  # gains from every state, so no doubt about the start can block it
-        *((centre + doubt * (low - centre), centre + doubt * (high - centre)) for doubt in _DOUBTS),
-        *((offered, asked - dare * (high - low)) for dare in _DARES),
+        (low, bar),  # gains from every state, so no doubt about the start can block it
+        *((centre + doubt * (low - centre), hope + doubt * (bar - hope)) for doubt in _DOUBTS),
+        *((offered, asked - dare * width) for dare in _DARES),
     ]
     found = [baseline]
     for trade in trades:
@@ -37,9 +43,9 @@ def _best_case(models: ConfidenceSet) -> tuple[Floats, Floats]:
 
     def backup(stage: int, value: Floats, gain: Floats) -> tuple[Floats, Floats]:
         q, excess = recursion.pairs(stage, value, gain)
-        offered[stage], asked[stage] = q, models.baseline_high[stage] + excess
+        offered[stage], asked[stage] = q, models.baseline_values.high[stage] + excess
         policy = _shift(models.baseline, seen, q, asked[stage])
-        return q.max(axis=1), recursion.states(stage, policy, q, excess)[1]
+        return q.max(axis=1), recursion.gain(stage, policy, q, excess)
 
     models.sweep(backup, recursion.first()[0], np.zeros(len(data.keys)))
     return _typical(models, offered), _typical(models, asked)

@@ -45,7 +45,7 @@ def ranges_to_come(
     horizon, states = experience.horizon, len(experience.keys)
     left = np.arange(horizon, 0.0, -1) if horizon else np.array([np.inf])
     total = left if gamma == 1 else (1 - gamma**left) / (1 - gamma)
-    least, most = (np.full(len(left), end) for end in values or (np.nan, np.nan))
+    least, most = (np.full(len(left), float(end)) for end in values or (np.nan, np.nan))
     if rewards and np.isfinite(total[0]):
         least = np.fmax(least, np.minimum(rewards[0], rewards[0] * total))
         most = np.fmin(most, np.maximum(rewards[1], rewards[1] * total))
@@ -58,12 +58,12 @@ def ranges_to_come(
         first = experience.starts > 0
         low[0, first] = np.fmax(low[0, first], returns[0])
         high[0, first] = np.fmin(high[0, first], returns[1])
-        _follow_steps(experience, ranges, gamma)
     elif np.isnan(least[0]):
         raise InputError(
             "The certificate needs the range of the return still to come from any state.",
             "Add --value-range LO HI; or --reward-range LO HI with --horizon or a --gamma below 1.",
         )
+    _follow_steps(experience, ranges, gamma)
     _check(experience, ranges, gamma)
     return ranges
 

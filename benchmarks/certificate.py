@@ -1,0 +1,113 @@
+"""What the certificate delivers, and what it costs. Prints the tables of docs/certificate.md."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from cyclopts import App
+
+import armor
+from armor.domains.gridworld import gridworld
+from armor.domains.marketing import marketing
+from armor.domains.random_mdp import random_mdp
+from armor.domains.sepsis import icu_sepsis
+from armor.policies.read import write_policy_table
+from benchmarks.lecture import table
+
+app = App()
+
+
+def trial(domain, episodes, seed):
+    """Adopted, harmed, bound above the truth, and shares of the possible gain: got, certified."""
+    log = replace(domain.simulate(episodes, seed), propensity=None, logging_policy=None)
+    verdict = armor.improve(log, markov=True, baseline=domain.logging_policy, **domain.declared)
+    before = domain.value()
+    possible, got = domain.best_value - before, domain.value(verdict.policy) - before
+    wrong = verdict.lower_bound > domain.value(verdict.finding.candidate.policy) - before + 1e-12
+    certified = verdict.lower_bound * verdict.adopted
+    return verdict.adopted, got < -1e-12, wrong, got / possible, certified / possible
+
+
+def random_logger(seed):
+    """Unlike the usual logger, this one's favourite action says nothing about the best."""
+    return replace(random_mdp(seed), logging=np.random.default_rng(seed).dirichlet(np.ones(4), 50))
+
+
+@app.command
+def gains(*, logs: int = 100, first_seed: int = 1000):
+    """The share of the possible gain that `improve --markov` delivers."""
+    cases = {
+        "random MDP, half-optimal baseline": (random_mdp, (3000, 10_000, 30_000, 100_000), logs),
+        "random MDP, random baseline": (random_logger, (3000, 10_000, 100_000), logs // 4),
+        "marketing": (lambda _: marketing(), (20_000, 200_000), logs // 4),
+        "gridworld, uniform baseline": (lambda _: gridworld(0), (1000, 10_000), logs // 4),
+    }
+    if folder := os.environ.get("ARMOR_DATA"):
+        sepsis = icu_sepsis(Path(folder, "data/icu-sepsis/dynamics.npz"))
+        cases["ICU-Sepsis"] = (lambda _: sepsis, (100_000,), 3)
+    rows = []
+    for name, (make, sizes, runs) in cases.items():
+        for size in sizes:
+            seeds = range(first_seed, first_seed + runs)
+            found = np.array([trial(make(seed), size, seed) for seed in seeds], dtype=float)
+            adopted, _, _, got, certified = found.mean(axis=0)
+            error = found[:, 3].std(ddof=1) / np.sqrt(runs)
+            shares = f"{adopted:.0%}", f"{got:.0%} ± {100 * error:.0f}", f"{certified:.0%}"
+            rows.append([name, f"{size:,}", runs, *shares, *found[:, 1:3].sum(axis=0).astype(int)])
+    header = ["World", "Episodes", "Logs", "Adopted", "Delivered", "Certified", "Harmed", "Missed"]
+    table(header, rows)
+
+
+def command_cost(domain, log, folder):
+    """CPU seconds and peak gigabytes of the whole command, reading a CSV file."""
+    following = log.next_state.columns["state"].values if log.next_state else None
+    columns = {"episode": log.episode, "step": log.step, "state": log.state.columns["state"].values}
+    columns |= {"action": log.action, "reward": log.reward}
+    if following is not None:
+        columns |= {"next_state": following, "truncated": log.truncated[log.episode]}
+        columns["truncated"] &= log.step == log.step.max()
+    cells, header = np.column_stack(list(columns.values())), ",".join(columns)
+    np.savetxt(folder / "log.csv", cells, "%d", ",", header=header, comments="")
+    write_policy_table(folder / "b.csv", domain.logging_policy)
+    options = "improve log.csv --markov --baseline b.csv --gamma 0.95 --return-range 0 1 --json"
+    # A process inherits its parent's peak memory, so a small one starts the command.
+    starter = (
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6)"
+    )
+    command = [sys.executable, "-c", starter, sys.executable, "-m", "armor", *options.split()]
+    return map(float, subprocess.check_output(command, cwd=folder).split())
+
+
+@app.command
+def speed(*, seed: int = 1000):
+    """CPU time through the API and through the command, up to 10,000 states."""
+    rows = []
+    for states, actions, episodes, cut_at in (
+        (50, 4, 10_000, 10_000),
+        (50, 4, 100_000, 10_000),
+        (10_000, 10, 80_000, 100),
+    ):
+        domain = random_mdp(seed, states=states, actions=actions)
+        log = domain.simulate(episodes, seed, cut_at=cut_at)
+        log = log.take(np.flatnonzero(log.offsets[:-1] < 5_000_000))
+        log = replace(log, propensity=None, logging_policy=None)
+        started = time.process_time()
+        armor.improve(log, markov=True, baseline=domain.logging_policy, **domain.declared)
+        api = time.process_time() - started
+        with TemporaryDirectory() as folder:
+            seconds, memory = command_cost(domain, log, Path(folder))
+        costs = f"{api:.1f} s", f"{seconds:.1f} s", f"{memory:.2f} GB"
+        rows.append([f"{states:,} × {actions}", f"{log.steps:,}", *costs])
+    table(["States × actions", "Steps", "`armor.improve`", "Command", "Command's memory"], rows)
+
+
+if __name__ == "__main__":
+    app()
