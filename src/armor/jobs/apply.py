@@ -42,7 +42,7 @@ class Applying:
     Parameters
     ----------
     probabilities
-        Add each action's probability, as p_<action>.
+        Add each action's probability, as p_ACTION.
     holdout
         The share of episodes to keep on the baseline, so that the next log can check the policy.
     baseline

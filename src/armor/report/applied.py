@@ -25,7 +25,7 @@ def notes(applied: Applied) -> list[str]:
     lines = [f"The input's column {old!r} is now {new!r}." for old, new in applied.renamed.items()]
     if applied.without_propensity:
         lines.append(
-            f"In {applied.without_propensity:,} rows the running system has a say, so the "
+            f"The running system has a say in {applied.without_propensity:,} of the rows, so their "
             "propensity is empty. Where the action is (defer), let that system choose. Log the "
             "action taken, with p_<action> + p_(defer) × that system's own probability of it. "
             "Or give the system as --running-system, and both are filled in."
