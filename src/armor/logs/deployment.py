@@ -43,6 +43,9 @@ class Deployment:
             shares = _by_episode(log, SHARE)
             problem, cure = "This is not a share above 0 and below 1.", _OTHER_POLICY
             _refuse(log, ~((shares > 0) & (shares < 1))[log.episode], SHARE, problem, cure)
+            if share is not None:
+                problem, cure = f"This is not the --holdout of {share:g}.", "Leave that out."
+                _refuse(log, ~np.isclose(shares, share)[log.episode], SHARE, problem, cure)
         else:
             shares = np.full(
                 log.episodes, Holdout(policy.tested_against(baseline), share or 0).share
