@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from armor.bounds.hedged import _spread_onto_knots, hedged_lower_bound
+from armor.bounds.hedged import hedged_lower_bound
+from armor.bounds.tape import spread_onto_knots
 from tests.checks import assert_rate_at_most
 
 
@@ -56,6 +57,6 @@ def test_a_score_below_the_floor_is_a_fault(bad):
 @given(st.integers(0, 1000), st.floats(0.01, 0.95))
 def test_knots_keep_the_sum_and_never_flatter_the_wealth(seed, stake):
     block = np.random.default_rng(seed).pareto(1.5, 500) - 1
-    values, counts = _spread_onto_knots(block)
+    values, counts = spread_onto_knots(block)
     assert (counts.sum(), values @ counts) == pytest.approx((500, block.sum()))
     assert np.log1p(stake * values) @ counts <= np.log1p(stake * block).sum() + 1e-9

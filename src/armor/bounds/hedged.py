@@ -1,23 +1,21 @@
 """A betting bound for a sample of known size, nearly as tight as the t bound."""
 
-from collections.abc import Iterator
 from math import asinh, ceil, log, sqrt
 
 import numpy as np
 from scipy.special import ndtri
 
 from armor.arrays import Floats
+from armor.bounds.tape import Tape
 
-_BLOCK_SHARE = 0.04  # of the rows still to come; stakes change only between blocks
 _MOST_AT_RISK = 0.95  # of the wealth, on one row
 _OVERSHOOT = 1.15  # aiming exactly at the goal would approach it without arriving
 _PRIOR_ROWS = 3  # the weight of the guessed spread
-_KNOTS = 96
 _MOST_MEANS = 20_000
 
 
 def hedged_lower_bound(
-    scores: Floats,
+    scores: Floats | Tape,
     *,
     floor: float,
     delta: float,
@@ -39,19 +37,20 @@ def hedged_lower_bound(
     missing; ours are those that would replicate the one-sided z test on normal scores.
     """
     low, high = max(mean_range[0], floor), mean_range[1]
-    size = len(scores)
+    tape = scores if isinstance(scores, Tape) else Tape.of(scores)
+    size, blocks = tape.size, tape.blocks
     if size == 0:
         return low
-    if not scores.min() >= floor:
-        raise ValueError(f"A score of {scores.min()} lies below the floor of {floor}.")
+    if not (least := np.concatenate([block.values for block in blocks]).min()) >= floor:
+        raise ValueError(f"A score of {least} lies below the floor of {floor}.")
     spread = spread or (high - low) / 2
     means = _grid(low, high, spread / sqrt(size), aim)
     # Declining to reject is always valid, and means above the sample's would not be rejected.
-    means = means[means <= scores.mean()]
+    means = means[means <= sum(block.total for block in blocks) / size]
 
     pending, wealth = means, np.full(len(means), log(delta))  # ln(δ·wealth), so the goal is 0
-    total = squares = 0.0
-    for start, stop in _blocks(size):
+    start, total, squares = 0, 0.0, 0.0
+    for block in blocks:
         error = squares - 2 * pending * total + start * pending**2
         variance = (np.maximum(error, 0) + _PRIOR_ROWS * spread**2) / (start + _PRIOR_ROWS)
         chance = np.exp(np.maximum(wealth, -200)) / _OVERSHOOT
@@ -59,10 +58,8 @@ def hedged_lower_bound(
         stake = hedge / np.sqrt(variance * (size - start))
         stake = np.minimum(stake, _MOST_AT_RISK / (pending - floor))
 
-        block = scores[start:stop]
-        values, counts = _spread_onto_knots(block)
-        wealth = wealth + np.log1p(stake[:, None] * (values - pending[:, None])) @ counts
-        total, squares = total + float(block.sum()), squares + float(block @ block)
+        wealth += np.log1p(stake[:, None] * (block.values - pending[:, None])) @ block.counts
+        start, total, squares = start + block.size, total + block.total, squares + block.squares
         pending, wealth = pending[wealth < 0], wealth[wealth < 0]
         if len(pending) == 0:
             break
@@ -79,32 +76,3 @@ def _grid(low: float, high: float, error: float, aim: float | None) -> Floats:
     reach = asinh(max(high - aim, aim - low) / error) / step
     means = aim + error * np.sinh(step * np.arange(-ceil(reach), ceil(reach) + 1))
     return means[(means > low) & (means <= high)]
-
-
-def _blocks(size: int) -> Iterator[tuple[int, int]]:
-    start = 0
-    while start < size:
-        # Early blocks are short too, so that a poor guess of the spread is soon corrected.
-        stop = start + min(ceil(_BLOCK_SHARE * (size - start)), max(start, 8, size // 500))
-        yield start, stop
-        start = stop
-
-
-def _spread_onto_knots(block: Floats) -> tuple[Floats, Floats]:
-    """A few weighted values that stand for a long block.
-
-    Each score is split between the knots on either side of it, keeping its mean. The logarithm is
-    concave, so this can only lower the wealth.
-    """
-    if len(block) <= _KNOTS:
-        return block, np.ones(len(block))
-    centre, width = block.mean(), block.std() + 1e-12
-    first, last = np.arcsinh((np.array([block.min(), block.max()]) - centre) / width)
-    knots = centre + width * np.sinh(np.linspace(first, last, _KNOTS))
-    knots[[0, -1]] = block.min(), block.max()
-    position = np.interp(block, knots, np.arange(_KNOTS))
-    below = position.astype(np.int64)
-    counts = np.bincount(below, 1 + below - position, _KNOTS + 1)
-    counts += np.bincount(below + 1, position - below, _KNOTS + 1)
-    used = np.flatnonzero(counts)
-    return knots[used], counts[used].astype(np.float64)

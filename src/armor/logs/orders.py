@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from armor.arrays import Ints, mix
+from armor.arrays import Ints
 from armor.logs.log import Log
+from armor.logs.split import shuffled
 
 
 def steps_by_time(offsets: Ints, *, backwards: bool = False) -> Iterator[Ints]:
@@ -19,5 +20,4 @@ def steps_by_time(offsets: Ints, *, backwards: bool = False) -> Iterator[Ints]:
 
 def unit_numbers(log: Log, seed: int) -> Ints:
     """For each episode, its unit's place in an order that is blind to its contents and its time."""
-    hashes = mix(log.unit_id ^ mix(np.array([(seed + 1) % 2**64], dtype=np.uint64)))
-    return np.unique(hashes, return_inverse=True)[1]
+    return np.unique(shuffled(log.unit_id, seed), return_inverse=True)[1]

@@ -26,11 +26,11 @@ class Units:
 
     @classmethod
     def of(cls, log: Log, seed: int) -> Units:
-        hashes = mix(log.unit_id ^ mix(np.array([seed % 2**64], dtype=np.uint64)))
+        hashes = shuffled(log.unit_id, seed)
         order = np.argsort(hashes, kind="stable")
         starts = _starts(hashes[order])
         if log.time is None:
-            position = (hashes[order[starts]] >> np.uint64(11)) / 2.0**53
+            position = position_of(hashes[order[starts]])
             return cls(log, order, np.append(starts, log.episodes), position)
         sizes = np.diff(starts, append=log.episodes)
         began = np.minimum.reduceat(log.time[order], starts)
@@ -65,6 +65,14 @@ class Units:
         """These units' episodes, in order."""
         stop = len(self) if stop is None else stop
         return self.log.take(self.order[self.offsets[start] : self.offsets[stop]])
+
+
+def shuffled(ids: Hashes, seed: int) -> Hashes:
+    return mix(ids ^ mix(np.array([seed % 2**64], dtype=np.uint64)))
+
+
+def position_of(hashes: Hashes) -> Floats:
+    return (hashes >> np.uint64(11)) / 2.0**53
 
 
 def unit_offsets(part: Log) -> Ints:
