@@ -119,3 +119,23 @@ def test_fitted_q_follows_continuous_dynamics():
 def test_refuses_what_is_not_a_regressor(model):
     with pytest.raises(armor.InputError, match="model"):
         armor.evaluate(WORLD.simulate(10), POLICY, model=model)
+
+
+@pytest.mark.parametrize("odd", [np.inf, 1e300])
+def test_an_absurd_state_counts_as_missing(odd):
+    x = np.random.default_rng(0).normal(size=300)
+    columns = {"action": np.arange(300) % 2, "reward": x}
+    absurd, missing = (
+        one(
+            armor.read_log({**columns, "state": [first, *x[1:]]}, logging_policy="uniform"),
+            "uniform",
+        )
+        for first in (odd, np.nan)
+    )
+    assert absurd.estimates == missing.estimates
+
+
+def test_a_vast_horizon_is_not_walked_to_its_end():
+    columns = {"episode": [0, 0, 0, 1, 2], "state": [0, 0, 0, 0, 0], "action": [0, 0, 1, 1, 1]}
+    log = armor.read_log({**columns, "reward": [1] * 5}, logging_policy="uniform:0,1")
+    assert one(log, {"action": [0]}, horizon=10**9).estimates["am"] == pytest.approx(30)

@@ -15,8 +15,9 @@ from armor.errors import InputError, suggest
 
 
 def betting(sample: Sample) -> float:
-    limits = (0.0, sample.largest_mean)
-    return hedged_lower_bound(sample.values, floor=0, delta=sample.delta, mean_range=limits)
+    scaled = sample.values / sample.largest_mean
+    share = hedged_lower_bound(scaled, floor=0, delta=sample.delta, mean_range=(0, 1))
+    return share * sample.largest_mean
 
 
 BOUNDS = {

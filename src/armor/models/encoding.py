@@ -17,6 +17,8 @@ _STEPS_PER_STATE = 5
 _FEW_STATES = 30
 _MOST_TABLE_PAIRS = 2_000_000
 _SAMPLE = 50_000
+_LARGEST = 1e100  # a number beyond this counts as missing
+_FURTHEST = 1000  # spreads from the centre
 
 
 def has_table_states(log: Log) -> bool:
@@ -31,7 +33,7 @@ def has_table_states(log: Log) -> bool:
 def _is_fine(log: Log, name: str) -> bool:
     """Whole numbers may be the ids of many states; fractions are measurements."""
     numbers = log.state.columns[name].numbers
-    return numbers is not None and bool(np.any(numbers[:_SAMPLE] % 1 > 0))
+    return numbers is not None and bool(np.any(numbers[:_SAMPLE] > np.floor(numbers[:_SAMPLE])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class Encoding:
         for name, column in sample.columns.items():
             numbers = state.columns[name].numbers is not None and column.numbers
             if isinstance(numbers, np.ndarray):
-                present = numbers[np.isfinite(numbers)]
+                present = numbers[np.abs(numbers) < _LARGEST]
                 if len(present):
                     scales[name] = float(present.mean()), float(present.std()) or 1.0
                 if len(present) < len(numbers):
@@ -66,11 +68,13 @@ class Encoding:
         for place, name in enumerate([*self.scales, *self.gappy]):
             if (values := rows.columns[name].numbers) is None:
                 continue
+            absent = ~(np.abs(values) < _LARGEST)
             if place < len(self.scales):
                 centre, spread = self.scales[name]
-                numbers[:, place] = np.nan_to_num((values - centre) / spread, posinf=0, neginf=0)
+                standard = (np.where(absent, centre, values) - centre) / spread
+                numbers[:, place] = np.clip(standard, -_FURTHEST, _FURTHEST)
             else:
-                numbers[:, place] = ~np.isfinite(values)
+                numbers[:, place] = absent
         codes, width = np.zeros((rows.size, len(self.labels)), dtype=np.int32), 0
         for place, (name, known) in enumerate(self.labels.items()):
             index, (own, texts) = KeyIndex([(text,) for text in known]), rows.columns[name].labels

@@ -14,6 +14,7 @@ from armor.logs.orders import steps_by_time
 from armor.policies.base import Choices
 
 CHUNK = 2**21  # numbers to hold at a time, where steps are multiplied by actions or features
+_REACH = 10  # times the longest episode: the furthest that a model extrapolates
 
 Valuer: TypeAlias = Callable[[Ints], tuple[Floats, Floats]]  # from steps to their q and v
 
@@ -46,7 +47,7 @@ def model_horizon(log: Log, declared: int | None) -> int:
     longest = int(log.lengths.max())
     cut_off = log.truncated is not None and log.truncated.any()
     limited = np.count_nonzero(log.lengths == longest) >= min(3, log.episodes)
-    return longest if declared is None or cut_off or limited else declared
+    return longest if declared is None or cut_off or limited else min(declared, _REACH * longest)
 
 
 def values_by_time(
