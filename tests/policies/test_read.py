@@ -19,6 +19,7 @@ def test_the_three_kinds_of_table():
     assert read_policy({"age": [30, 40], "dose": [5, 10], "Notes": ["low", ""]}, action="dose").act(
         rows
     ).tolist() == [10, 5]
+    assert read_policy({"offer": ["a"], "probability": [1]}).action_columns == ("offer",)
     thirds = read_policy({"action": [1, 2, 3], "probability": [0.33] * 3})
     np.testing.assert_allclose(thirds.probabilities(rows), 1 / 3)
 

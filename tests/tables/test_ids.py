@@ -1,11 +1,13 @@
 import numpy as np
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from armor.arrays import mix
 from armor.tables.columns import column_of
 from armor.tables.ids import hashes_of, ranks_of
 from armor.tables.labels import rank
+from armor.tables.packed import PackedColumn
 
 
 def plain_hash(label):
@@ -35,3 +37,27 @@ def test_ranks_put_numbers_first_and_by_size(labels):
     assert [labels[row] for row in np.argsort(ranks_of(column_of(labels)))] == sorted(
         labels, key=rank
     )
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["user-0", "a", "b" * 7, "1"]), max_size=5).map("".join),
+        min_size=1,
+    )
+)
+def test_packed_ids_behave_like_any_other_text(ids):
+    ids = [f"order-{text}" for text in ids]
+    packed, plain = PackedColumn.of_ids(ids), column_of(ids)
+    assert (packed.labels[0].tolist(), packed.labels[1]) == (
+        plain.labels[0].tolist(),
+        plain.labels[1],
+    )
+    assert (hashes_of(packed) == hashes_of(plain)).all()
+
+
+@pytest.mark.parametrize(
+    "odd", ["", "true", "1234567", "1.5e+10", " padded", "caf\u00e9-1", "two\nlines"]
+)
+def test_cells_that_need_tidying_are_not_packed(odd):
+    assert PackedColumn.of_ids([odd, "order-1"]) is None

@@ -30,7 +30,8 @@ class Episodes:
         episode = ranks_of(table.column(roles.episode))
         lengths = np.bincount(episode)
         offsets = offsets_of(lengths[lengths > 0])
-        by_episode = cls(table, np.argsort(episode, kind="stable"), offsets)
+        order = np.sort(episode << 32 | rows) & (2**32 - 1)  # a stable argsort, but quicker
+        by_episode = cls(table, order, offsets)
         if roles.step:
             return by_episode._by_step(roles.step)
         return by_episode._by_time(roles.time) if roles.time else by_episode

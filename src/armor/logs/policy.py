@@ -15,7 +15,7 @@ from armor.policies.columns import (
     UniformAvailablePolicy,
     sums_to_one,
 )
-from armor.policies.read import is_saved, read_policy, table_policy
+from armor.policies.read import MAX_CELLS, action_column, is_saved, read_policy, table_policy
 from armor.policies.table import TablePolicy, everywhere
 from armor.tables.labels import (
     Key,
@@ -82,6 +82,9 @@ def _action_column(log: Log, names: tuple[str, ...]) -> Policy:
         if (missing := log.source.missing(name)[log.origin]).any():
             raise log.error(int(missing.argmax()), name, "The action is missing.", "Fill it in.")
     keys = log.rows(names).groups(names)[1]
+    if len(keys) ** 2 > MAX_CELLS:
+        problem, cure = f"It holds {len(keys):,} different actions.", "Name a column of actions."
+        raise InputError(problem, cure, file=log.source.name, column=names[0])
     return ActionColumnPolicy(action_columns=log.action_columns, own_keys=keys, own_columns=names)
 
 
@@ -114,13 +117,13 @@ def _probability_columns(log: Log, prefix: str) -> Policy:
 def _table(log: Log, spec: Any) -> Policy:
     table = open_table(spec)
     named_alike = all(map(table.has, log.action_columns)) or len(log.action_columns) > 1
-    if not (named_alike or table.has("action")):
+    if not (named_alike or table.has(action_column(table))):
         raise InputError(
             f"The policy has no column named {log.action_columns[0]!r}.",
             f"Rename the action's column. {suggest(log.action_columns[0], table.names)}",
             file=table.name,
         )
-    return table_policy(table, log.action_columns if named_alike else ("action",))
+    return table_policy(table, log.action_columns if named_alike else (action_column(table),))
 
 
 def _in_the_logs_names(log: Log, policy: Policy, name: str) -> Policy:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from armor import progress
-from armor.arrays import Floats, Ints, compact
+from armor.arrays import Floats, Ints
 from armor.errors import InputError
 from armor.logs.edits import filtered, recoded
 from armor.logs.episodes import Episodes
@@ -23,6 +23,8 @@ from armor.options import recorded, shared_out
 from armor.policies.base import DEFER, availability
 from armor.tables.columns import Rows, TextColumn
 from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, shortest
+
+_LARGEST = 1e100
 
 
 def read_log(source: Any, **options: Any) -> Log:
@@ -99,14 +101,7 @@ def _states(episodes: Episodes, roles: Roles, notes: list[str]) -> tuple[Rows, R
 def _actions(episodes: Episodes, roles: Roles, state: Rows) -> tuple[tuple[Key, ...], Ints]:
     for name in roles.action:
         episodes.require(name, "action")
-        codes, labels = episodes.table.column(name).labels
-        if pair := lookalikes(
-            [labels[code] for code in compact(codes[episodes.origin], len(labels))[0][:101]]
-        ):
-            usual, rare = sorted(pair, key=lambda label: -(codes == labels.index(label)).sum())
-            cure = f"Spell it one way, or add --recode {shlex.quote(f'{name}:{rare}={usual}')}."
-            wrong = codes[episodes.origin] == labels.index(rare)
-            episodes.refuse(wrong, name, f"{rare!r} looks like a slip for {usual!r}.", cure)
+        _check_spelling(episodes, name)
     action, logged = episodes.table.select(roles.action).take(episodes.origin).groups()
     if DEFER in logged:
         problem, cure = "This is a deferral.", "Log the action that the running system then took."
@@ -126,6 +121,15 @@ def _actions(episodes: Episodes, roles: Roles, state: Rows) -> tuple[tuple[Key, 
     return actions, np.array(list(map(KeyIndex(actions).find, logged)))[action]
 
 
+def _check_spelling(episodes: Episodes, name: str) -> None:
+    codes, labels = episodes.table.column(name).labels
+    if pair := lookalikes(labels):
+        rare, usual = sorted(pair, key=lambda label: (codes == labels.index(label)).sum())
+        cure = f"Spell it one way, or add --recode {shlex.quote(f'{name}:{rare}={usual}')}."
+        wrong = codes[episodes.origin] == labels.index(rare)
+        episodes.refuse(wrong, name, f"{rare!r} looks like a slip for {usual!r}.", cure)
+
+
 def _amounts(episodes: Episodes, roles: Roles) -> Floats:
     amounts = np.column_stack([episodes.table.numbers(name) for name in roles.action])
     amounts = amounts[episodes.origin]
@@ -137,7 +141,8 @@ def _amounts(episodes: Episodes, roles: Roles) -> Floats:
 def _rewards(episodes: Episodes, column: str, reading: Reading, notes: list[str]) -> Floats:
     kind, filler = "cost" if reading.cost else "reward", reading.missing_reward
     values = episodes.table.numbers(column)[episodes.origin]
-    episodes.refuse(np.isinf(values), column, f"The {kind} is infinite.", "Give a finite number.")
+    problem = f"The {kind} is infinite, or too large to add up."
+    episodes.refuse(np.abs(values) > _LARGEST, column, problem, "Give its real value.")
     missing = np.isnan(values)
     if filler is None:
         cure = "Fill it in, or choose what such steps count as, such as --missing-reward 0."

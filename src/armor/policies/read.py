@@ -13,7 +13,7 @@ from armor.policies.base import DEFER, ROUNDING, Policy
 from armor.policies.columns import SUM_TOLERANCE
 from armor.policies.table import TablePolicy
 from armor.tables.columns import Rows, column_of
-from armor.tables.labels import Key, describe, in_order, name_list
+from armor.tables.labels import Key, describe, folded, in_order, name_list
 from armor.tables.read import open_table
 from armor.tables.source import Source
 from armor.tables.spellings import rounding_of
@@ -23,11 +23,12 @@ MAX_CELLS = 10**8  # states × actions
 _REMARKS = re.compile(r"(notes?|remarks?|comments?|unnamed: \d+)?", re.IGNORECASE)  # not states
 
 
-def read_policy(source: Any, *, action: str | Sequence[str] = "action") -> Policy:
+def read_policy(source: Any, *, action: str | Sequence[str] | None = None) -> Policy:
     """A saved policy (`.npz`), or a table of state columns, the action and `probability`.
 
     Without state columns the policy is the same everywhere; without `probability` it is
-    deterministic. `action` names the action's column, or its several columns.
+    deterministic. `action` names the action's column, or its several columns. By default it is
+    the one named so, or else the one before a last column `probability`.
     """
     if isinstance(source, Policy):
         return source
@@ -35,7 +36,14 @@ def read_policy(source: Any, *, action: str | Sequence[str] = "action") -> Polic
         from armor.policies.file import load_policy
 
         return load_policy(source)
-    return table_policy(open_table(source), name_list(action))
+    table = open_table(source)
+    return table_policy(table, name_list(action) or (action_column(table),))
+
+
+def action_column(table: Source) -> str:
+    """`write_policy_table` keeps the log's name for the action, and puts it before the last."""
+    ends_so = len(table.names) > 1 and folded(table.names[-1]) == "probability"
+    return table.names[-2] if ends_so and not table.has("action") else "action"
 
 
 def is_saved(source: Any) -> bool:

@@ -91,6 +91,8 @@ def _read_large(path: Path, start: bytes) -> Source | None:
     place = header_place(sample)
     if place is None or len(header := sample[place]) == 1 or b"\0" in start:
         return None
+    if path.stat().st_size < len(header) * SMALL_BYTES / 100:  # DuckDB takes time for each column
+        return None
     # DuckDB skips lines, not rows, and does not check their encoding.
     if {"\n", "\r", "\ufffd"} & set("".join(chain.from_iterable(sample[: place + 1]))):
         return None

@@ -17,7 +17,7 @@ from typing import IO
 
 from armor.errors import InputError, suggest
 
-MAX_UNPACKED_BYTES = 16 * 2**30
+MAX_UNPACKED_BYTES = 4 * 2**30
 PACKED = (".gz", ".bz2", ".xz", ".zip")
 
 
@@ -71,7 +71,7 @@ def read_bytes(path: Path, limit: int | None = None) -> bytes:
             islice(iter(lambda: stream.read(2**24), b""), MAX_UNPACKED_BYTES // 2**24 + 1)
         )
     if len(chunks) > MAX_UNPACKED_BYTES // 2**24:
-        raise InputError("It holds over 16 GiB of text.", "Save it as Parquet.", file=str(path))
+        raise InputError("It holds over 4 GiB of text.", "Save it as Parquet.", file=str(path))
     return b"".join(chunks)
 
 

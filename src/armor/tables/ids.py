@@ -1,20 +1,20 @@
 """Ids: their order, and a hash that depends on nothing but each id's label."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
 
 import numpy as np
 
-from armor.arrays import Hashes, Ints, mix, offsets_of, pair_up
+from armor.arrays import Hashes, Ints, mix, pair_up
 from armor.tables.columns import Column, NumberColumn, Rows, distinct_values
 from armor.tables.labels import rank
+from armor.tables.packed import PackedColumn
 
 
 def ranks_of(column: Column) -> Ints:
     """Codes that sort as the labels do, without spelling out numbers."""
     if isinstance(column, NumberColumn):
         return distinct_values(column.values)[1]
-    return column.labels[0]
+    return column.ranks if isinstance(column, PackedColumn) else column.labels[0]
 
 
 def joint_ranks(rows: Rows) -> Ints:
@@ -30,6 +30,8 @@ def joint_ranks(rows: Rows) -> Ints:
 
 def hashes_of(column: Column) -> Hashes:
     """For each row: `mix(k)` for a whole number k, and otherwise a hash of the label's bytes."""
+    if isinstance(column, PackedColumn):
+        return column.hashes()
     if isinstance(column, NumberColumn):
         values = column.values
         if values.dtype.kind in "iu":
@@ -37,7 +39,7 @@ def hashes_of(column: Column) -> Hashes:
         if np.all((np.abs(values) < 2**53) & (values == np.floor(values))):
             return mix(values.astype(np.int64).astype(np.uint64))
     codes, labels = column.labels
-    hashes = _text_hashes(labels)
+    hashes = PackedColumn.of(labels).hashes()
     numbers = labels[: bisect_left(labels, True, key=lambda label: rank(label)[0])]
     whole = {
         place: int(label) % 2**64
@@ -49,21 +51,3 @@ def hashes_of(column: Column) -> Hashes:
     }
     hashes[list(whole)] = mix(np.array(list(whole.values()), dtype=np.uint64))
     return hashes[codes]
-
-
-def _text_hashes(labels: Sequence[str]) -> Hashes:
-    """Each label is mixed in eight bytes at a time, all labels together."""
-    content = "".join(labels).encode(errors="surrogatepass")
-    lengths = np.fromiter(map(len, labels), np.int64, len(labels))
-    if len(content) != lengths.sum():
-        lengths = np.array([len(label.encode(errors="surrogatepass")) for label in labels])
-    starts = offsets_of(lengths)[:-1]
-    words = np.ndarray(len(content) + 1, "<u8", content + bytes(8), strides=(1,))
-    hashes = mix(~lengths.astype(np.uint64))
-    live = np.flatnonzero(lengths)
-    for done in range(0, int(lengths.max(initial=0)), 8):
-        left = lengths[live] - done
-        spare_bits = (8 * np.maximum(8 - left, 0)).astype(np.uint64)
-        hashes[live] = mix(hashes[live] ^ (words[starts[live] + done] << spare_bits))
-        live = live[left > 8]
-    return hashes

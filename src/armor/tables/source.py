@@ -15,6 +15,7 @@ from armor.errors import InputError, suggest
 from armor.tables.columns import Column, NumberColumn, Rows
 from armor.tables.files import checksum_of
 from armor.tables.labels import find_name, folded
+from armor.tables.packed import PackedColumn
 from armor.tables.spellings import NotANumberError, spelled_numbers
 
 
@@ -50,6 +51,8 @@ class Source(ABC):
         for name, column in sorted(self._loaded.items()):
             if isinstance(column, NumberColumn):
                 digest.update(name.encode() + column.numbers.tobytes())
+            elif isinstance(column, PackedColumn):
+                digest.update(name.encode() + column.hashes().tobytes())
             else:
                 codes, labels = column.labels
                 digest.update(repr((name, list(labels))).encode() + codes.tobytes())
@@ -103,6 +106,8 @@ class Source(ABC):
         column = self.column(name)
         if isinstance(column, NumberColumn):
             return np.isnan(column.values)
+        if isinstance(column, PackedColumn):
+            return column.lengths == 0
         codes, labels = column.labels
         return codes == (labels.index("") if "" in labels else -1)
 

@@ -136,7 +136,7 @@ def rounding_of(values: Floats) -> float:
     """Half a unit in the last decimal place that any value uses, from the second to the sixth."""
     for places in range(2, 7):
         if all(
-            np.allclose(part, part.round(places), rtol=2e-7, atol=0)
+            (np.abs(part - part.round(places)) <= 2e-7 * part).all()
             for part in (values[:99], values)
         ):
             return 0.5 * 10.0**-places

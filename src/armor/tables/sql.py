@@ -12,10 +12,11 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.arrays import Floats, Hashes, Ints, offsets_of
 from armor.errors import InputError
 from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise, labels_of
 from armor.tables.frames import MAX_VECTOR
+from armor.tables.packed import PackedColumn
 from armor.tables.source import Source
 from armor.tables.spellings import ABSENT, NUMBER, typed_column
 
@@ -154,12 +155,24 @@ class SqlTable(Source):
                 return NumberColumn(values)
             if np.abs(values.filled(0).astype(np.float64)).max() < 2**53:
                 return NumberColumn(values.astype(np.float64).filled(np.nan))
-        text = f"coalesce({sql}::varchar, '')"
-        if self._typed and kind not in ("decimal", "hugeint"):
-            codes, cells = self._coded(text)
+        as_typed = self._typed and kind not in ("decimal", "hugeint")
+        return self._from_text(f"coalesce({sql}::varchar, '')", as_typed)
+
+    def _from_text(self, text: str, as_typed: bool) -> Column:
+        if not as_typed and self._all(
+            f"try_cast({text} as bigint)::varchar is not distinct from {text}"
+        ):
+            return NumberColumn(self.fetch(f"{text}::bigint"))
+        distinct = self.scalars(f"approx_count_distinct({text})")[0]
+        if distinct > _FEW_LABELS:
+            if not as_typed and (numbers := self._many_numbers(text)):
+                return numbers
+            if distinct > self.size / 4 and (ids := PackedColumn.of_ids(self.fetch(text).tolist())):
+                return ids
+        codes, cells = self._coded(text)
+        if as_typed:
             return TextColumn.of(codes, labels_of(cells))
-        numbers = self._many_numbers(text)
-        return numbers or typed_column(*self._coded(text), self._decimal_mark)
+        return typed_column(codes, cells, self._decimal_mark)
 
     def _coded(self, text: str) -> tuple[Ints, list[str]]:
         """Each row's code, and the distinct cells. Rows are matched to cells by their hashes."""
@@ -173,30 +186,32 @@ class SqlTable(Source):
         known = np.asarray(cells["h"])[order]
         if (known[1:] == known[:-1]).any():
             return factorise(self.fetch(text).tolist())
-        if len(known) <= _FEW_LABELS:
-            return order[np.searchsorted(known, hashes)], cells["x"].tolist()
-        return order[np.unique(hashes, return_inverse=True)[1]], cells["x"].tolist()
+        return order[_places_among(known, hashes)], cells["x"].tolist()
+
+    def numbers(self, name: str) -> Floats:
+        """Where only the values matter, how they were typed need not be examined."""
+        own = self.resolve(name)
+        sql, kind = self.field(own)
+        if kind == "varchar" and own not in self.doubts:
+            if self._decimal_mark == ",":
+                sql = f"case when not contains({sql}, '.') then replace({sql}, ',', '.') end"
+            values = self.fetch(f"coalesce(try_cast({sql} as double), 'nan'::double)")
+            if np.isfinite(values).all():
+                return values
+        return super().numbers(name)
 
     def _many_numbers(self, text: str) -> Column | None:
-        """What `typed_column` would give, where that is numbers with many distinct values."""
-        if self.scalars(f"approx_count_distinct({text})")[0] <= _FEW_LABELS:
-            return None
+        """What `typed_column` would give, where that is numbers."""
         absent = ", ".join(map(literal, ABSENT))
         cell = f"case when strlen({text}) > 4 or lower({text}) not in ({absent}) then {text} end"
         if self._decimal_mark == ",":
             if self.scalars(f"bool_or(contains({text}, '.'))")[0]:
                 return None
             cell = f"replace({cell}, ',', '.')"
-        value = f"try_cast({cell} as double)"
-        values = self.fetch(f"coalesce({value}, 'nan'::double)")
-        if np.isnan(values).all():
-            return None
-        if (values == np.floor(values)).all() and self._all(
-            f"try_cast({text} as bigint)::varchar is not distinct from {text}"
-        ):
-            return NumberColumn(self.fetch(f"{text}::bigint"))
         if not self._all(f"regexp_full_match({cell}, {literal(NUMBER)})"):
             return None
+        value = f"try_cast({cell} as double)"
+        values = self.fetch(f"coalesce({value}, 'nan'::double)")
         if (np.abs(values) >= 1e14).any() and not self._all(
             f"strlen({text}) <= 15 or not regexp_full_match({text}, '-?[0-9]+')"
         ):
@@ -213,6 +228,19 @@ class SqlTable(Source):
             return not self.connection.execute(
                 f"select 1 from data where not ({condition}) limit 1"
             ).fetchall()
+
+
+def _places_among(known: Hashes, hashes: Hashes) -> Ints:
+    """`np.searchsorted`, sooner: hashes spread evenly, so their top bits all but give the place."""
+    bits = len(known).bit_length() + (1 if len(known) > _FEW_LABELS else 6)
+    shift = np.uint64(64 - bits)
+    starts = offsets_of(np.bincount((known >> shift).view(np.int64), minlength=2**bits))
+    places = starts[(hashes >> shift).view(np.int64)]
+    short = np.flatnonzero(known[places] < hashes)
+    while len(short):
+        places[short] += 1
+        short = short[known[places[short]] < hashes[short]]
+    return places
 
 
 def read_parquet(path: Path) -> SqlTable:
@@ -261,10 +289,12 @@ def load_csv(path: Path, separator: str, skip: int, header: Sequence[str]) -> Co
     """The rows as text, in columns c0, c1 and so on; None unless the file is regular UTF-8."""
     cells = [f"c{place}" for place in range(len(header))]
     columns = ", ".join(f"{cell}: 'varchar'" for cell in cells)
-    filled = " or ".join(f"regexp_matches({cell}, '[^\\s\\p{{Z}}]')" for cell in cells)
-    differs = " or ".join(
-        f"ltrim(coalesce({cell}, '')) != {literal(name)}"
-        for cell, name in zip(cells, header, strict=True)
+    # CASE stops at the first cell that settles it, which OR does not.
+    filled = " ".join(f"when {cell} >= '!' and {cell} < '~' then true" for cell in cells)
+    filled += f" else regexp_matches(concat({', '.join(cells)}), '[^\\s\\p{{Z}}]')"
+    differs = " ".join(
+        f"when not suffix({cell}, {name}) or ltrim(coalesce({cell}, '')) != {name} then true"
+        for cell, name in zip(cells, map(literal, header), strict=True)
     )
     scan = f"""read_csv({path_literal(path)}, auto_detect = false, header = false, skip = {skip},
         delim = {literal(separator)}, quote = '"', escape = '"', columns = {{{columns}}},
@@ -272,7 +302,7 @@ def load_csv(path: Path, separator: str, skip: int, header: Sequence[str]) -> Co
     connection = connect()
     try:
         connection.execute(
-            f"create temp table data as from {scan} where ({filled}) and ({differs})"
+            f"create temp table data as from {scan} where case {filled} end and case {differs} end"
         )
     except (duckdb.Error, UnicodeError):
         return None
