@@ -10,6 +10,8 @@ import numpy as np
 from armor.errors import InputError, suggest
 from armor.result import as_json
 
+_PLACES = ("checkpoints",)  # where work is kept changes no result
+
 
 def shared_out(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
     """One instance of each dataclass, from the options that it names."""
@@ -42,4 +44,5 @@ def recorded(*parts: Any) -> dict[str, Any]:
     return {
         name: as_json(value) if isinstance(value, plain) else name_of(value, type(value).__name__)
         for name, value in keywords(*parts).items()
+        if name not in _PLACES
     }

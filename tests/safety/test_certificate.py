@@ -198,6 +198,13 @@ def test_returns_still_to_come_may_pass_the_range_of_whole_returns():
     assert -0.6 < found.lower_bound < -0.5
 
 
+def test_states_discounted_to_nothing_do_not_blur_the_early_ones():
+    deep = [(0, 0, 0), *((state, 0, 0) for state in range(1, 600))]
+    episodes = [deep, *[[(0, n % 2, n % 2)] for n in range(600)]]
+    found = certify(steps(episodes), FIRST, replace(UNIT, gamma=0.3), delta=0.05)
+    assert 0.7 < found.lower_bound < 1
+
+
 def borrowing():
     return armor.read_policy({"state": ["start", "debt"], "action": [1, 0]})
 

@@ -18,7 +18,7 @@ from armor.arrays import Floats, Ints
 
 _BLOCK_SHARE = 0.04  # of the rows still to come; stakes change only between blocks
 _KNOTS = 96
-_LEAST_PIECE, _MOST_PIECES = 2**15, 2**13  # a longer block is condensed a piece at a time
+_LEAST_PIECE, _MOST_PIECES = 2**15, 2**16  # a longer block is condensed a piece at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,8 @@ def spread_onto_knots(values: Floats, counts: Floats | None = None) -> tuple[Flo
     centre = np.average(values, weights=counts)
     width = np.sqrt(np.average((values - centre) ** 2, weights=counts)) + 1e-12
     ends = np.array([values.min(), values.max()])
-    knots = centre + width * np.sinh(np.linspace(*np.arcsinh((ends - centre) / width), _KNOTS))
+    first, last = np.arcsinh((ends - centre) / width)
+    knots = centre + width * np.sinh(np.linspace(first, last, _KNOTS))
     knots[[0, -1]] = ends
     position = np.interp(values, knots, np.arange(_KNOTS))
     below = position.astype(np.int64)

@@ -8,11 +8,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from armor.cli.console import console, print_json, showing_progress
+from armor.cli.console import show, showing_progress
+from armor.cli.groups import QuestionOptions
 from armor.errors import InputError
 from armor.jobs.audit import Plan, audit
 from armor.logs.options import Reading
-from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import keywords
 from armor.report.audit import plot_format
@@ -25,7 +25,7 @@ def run(
     workers: int = 1,
     json: bool = False,
     plan: Annotated[Plan | None, Parameter(name="*", group="The audit")] = None,
-    question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
+    question: QuestionOptions = None,
     reading: Annotated[Reading | None, Parameter(name="*", group="Reading --log")] = None,
 ) -> None:
     """Measure how often the promise fails, and how much is gained.
@@ -53,9 +53,6 @@ def run(
     with showing_progress(), pool as executor:
         read = read_log(log, **keywords(reading)) if log else None
         result = audit(*domain, log=read, executor=executor, **keywords(plan, question))
-    if json:
-        print_json(result.to_dict())
-    else:
-        console().print(result)
+    show(result, json)
     if plot:
         result.plot(plot)

@@ -2,15 +2,16 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from armor import progress
+from armor.result import Result
+from armor.terminal import printable
 
 _QUIET_SECONDS = 5  # between progress lines, where standard error is not a terminal
 
@@ -20,8 +21,13 @@ def console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def print_json(result: Mapping[str, Any]) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False))
+def show(result: Result, as_json: bool, closing: str = "") -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+        return
+    console().print(result, crop=False)
+    if closing:
+        print(f"\n{printable(closing)}")
 
 
 @contextmanager
@@ -29,7 +35,7 @@ def showing_progress() -> Iterator[None]:
     errors = Console(stderr=True)
     last_line = monotonic()
 
-    def show(description: str) -> None:
+    def tell(description: str) -> None:
         nonlocal last_line
         if errors.is_terminal:
             status.update(Text(description))
@@ -38,7 +44,7 @@ def showing_progress() -> Iterator[None]:
             print(description, file=sys.stderr)
 
     with errors.status("Working") as status:
-        token = progress.listener.set(show)
+        token = progress.listener.set(tell)
         try:
             yield
         finally:

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from armor.cli.console import console, print_json, showing_progress
+from armor.cli.console import show, showing_progress
 from armor.jobs.demo import demo
 
 
@@ -20,7 +20,4 @@ def run(*, out: Path | None = None, seed: int = 0, json: bool = False) -> None:
         result = demo(seed=seed)
         if out:
             result.verdict.save(out)
-    if json:
-        print_json(result.to_dict())
-    else:
-        console().print(result)
+    show(result, json)

@@ -5,11 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from armor.cli.console import console, print_json, showing_progress
+from armor.cli.console import show, showing_progress
+from armor.cli.groups import QuestionOptions, ReadingOptions
 from armor.estimators.settings import Methods
 from armor.jobs.evaluate import evaluate
-from armor.logs.options import Reading
-from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import keywords
 
@@ -22,8 +21,8 @@ def run(
     baseline: str = "logged",
     out: Path | None = None,
     json: bool = False,
-    question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
-    reading: Annotated[Reading | None, Parameter(name="*", group="Reading the log")] = None,
+    question: QuestionOptions = None,
+    reading: ReadingOptions = None,
     methods: Annotated[Methods | None, Parameter(name="*", group="Methods")] = None,
 ) -> None:
     """Estimate and bound the value of one policy or several.
@@ -49,7 +48,4 @@ def run(
         from armor.report.evaluation_page import save_evaluation
 
         save_evaluation(result, out)
-    if json:
-        print_json(result.to_dict())
-    else:
-        console().print(result)
+    show(result, json)

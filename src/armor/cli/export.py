@@ -8,7 +8,7 @@ from armor.policies.sql import policy_sql
 
 
 def run(
-    policy: str, /, *, table: str = "states", action: str = "action", out: Path | None = None
+    policy: str, /, *, table: str = "states", action: str | None = None, out: Path | None = None
 ) -> None:
     """Write a table or tree policy as a query for DuckDB or SQLite.
 

@@ -3,16 +3,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from armor.cli.console import console, print_json, showing_progress
+from armor.cli.console import show, showing_progress
+from armor.cli.groups import BAR, METHOD, QuestionOptions, ReadingOptions
 from armor.jobs.improve import improve
 from armor.jobs.method import Method
-from armor.logs.options import Reading
-from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import keywords
 from armor.report.outputs import check_folder
 from armor.safety.certificate import Markov
 from armor.safety.goal import Goal
+from armor.safety.verdict import Verdict
+from armor.search.neural import Neural
 
 
 def run(
@@ -21,11 +22,12 @@ def run(
     *,
     out: Path | None = None,
     json: bool = False,
-    reading: Annotated[Reading | None, Parameter(name="*", group="Reading the log")] = None,
-    question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
-    goal: Annotated[Goal | None, Parameter(name="*", group="The bar")] = None,
-    method: Annotated[Method | None, Parameter(name="*", group="The method")] = None,
-    markov: Annotated[Markov | None, Parameter(name="*", group="The method")] = None,
+    reading: ReadingOptions = None,
+    question: QuestionOptions = None,
+    goal: Annotated[Goal | None, BAR] = None,
+    method: Annotated[Method | None, METHOD] = None,
+    markov: Annotated[Markov | None, METHOD] = None,
+    neural: Annotated[Neural | None, Parameter(name="*", group="With --search neural")] = None,
 ) -> None:
     """Search for a better policy, and answer adopt or keep.
 
@@ -40,14 +42,18 @@ def run(
     """
     if out:
         check_folder(out)
-    options = keywords(question, goal, method, markov)
+    options = keywords(question, goal, method, markov, neural)
+    if out and options.get("search") == "neural" and not options.get("checkpoints"):
+        options["checkpoints"] = out / "checkpoints"
     with showing_progress():
         verdict = improve(read_log(log, **keywords(reading)), **options)
         if out:
             verdict.save(out)
-    if json:
-        print_json(verdict.to_dict())
-        return
-    console().print(verdict)
-    if out:
-        print(f"\nThe policy to run is {out / 'policy.npz'}; the report is {out / 'report.html'}.")
+    show(verdict, json, _files(out, verdict) if out else "")
+
+
+def _files(out: Path, verdict: Verdict) -> str:
+    line = f"The policy to run is {out / 'policy.npz'}; the report is {out / 'report.html'}."
+    if verdict.uncertified:
+        line += f" The uncertified candidate is {out / 'candidate.npz'}."
+    return line

@@ -1,11 +1,6 @@
-from typing import Annotated
-
-from cyclopts import Parameter
-
-from armor.cli.console import console, print_json, showing_progress
+from armor.cli.console import show, showing_progress
+from armor.cli.groups import QuestionOptions, ReadingOptions
 from armor.jobs.inspect import inspect
-from armor.logs.options import Reading
-from armor.logs.question import Question
 from armor.options import keywords
 
 
@@ -14,8 +9,8 @@ def run(
     /,
     *,
     json: bool = False,
-    reading: Annotated[Reading | None, Parameter(name="*", group="Reading the log")] = None,
-    question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
+    reading: ReadingOptions = None,
+    question: QuestionOptions = None,
 ) -> None:
     """Show what a log holds and which tests it allows. Roles that you leave out are guessed.
 
@@ -28,7 +23,4 @@ def run(
     """
     with showing_progress():
         found = inspect(log, **keywords(reading, question))
-    if json:
-        print_json(found.to_dict())
-    else:
-        console().print(found, crop=False)
+    show(found, json)

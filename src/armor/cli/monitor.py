@@ -2,10 +2,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from armor.cli.console import console, print_json, showing_progress
+from armor.cli.console import show, showing_progress
+from armor.cli.groups import QuestionOptions, ReadingOptions
 from armor.jobs.monitor import Watching, monitor
-from armor.logs.options import Reading
-from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import keywords
 
@@ -16,8 +15,8 @@ def run(
     *,
     policy: str,
     json: bool = False,
-    reading: Annotated[Reading | None, Parameter(name="*", group="Reading the log")] = None,
-    question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
+    reading: ReadingOptions = None,
+    question: QuestionOptions = None,
     watching: Annotated[Watching | None, Parameter(name="*", group="The question")] = None,
 ) -> None:
     """Answer better, worse or not yet known; safe to rerun as the log grows.
@@ -33,7 +32,4 @@ def run(
     """
     with showing_progress():
         watch = monitor(read_log(log, **keywords(reading)), policy, **keywords(question, watching))
-    if json:
-        print_json(watch.to_dict())
-    else:
-        console().print(watch)
+    show(watch, json)

@@ -1,13 +1,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from armor.cli.console import console, print_json, showing_progress
+from armor.cli.console import show, showing_progress
+from armor.cli.groups import BAR, METHOD, QuestionOptions, ReadingOptions
 from armor.jobs.method import Method
 from armor.jobs.rounds import next_round
-from armor.logs.options import Reading
-from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import keywords
 from armor.safety.certificate import Markov
@@ -21,11 +18,11 @@ def run(
     out: Path,
     all_new: bool = False,
     json: bool = False,
-    reading: Annotated[Reading | None, Parameter(name="*", group="Reading the log")] = None,
-    question: Annotated[Question | None, Parameter(name="*", group="The question")] = None,
-    goal: Annotated[Goal | None, Parameter(name="*", group="The bar")] = None,
-    method: Annotated[Method | None, Parameter(name="*", group="The method")] = None,
-    markov: Annotated[Markov | None, Parameter(name="*", group="The method")] = None,
+    reading: ReadingOptions = None,
+    question: QuestionOptions = None,
+    goal: Annotated[Goal | None, BAR] = None,
+    method: Annotated[Method | None, METHOD] = None,
+    markov: Annotated[Markov | None, METHOD] = None,
 ) -> None:
     """Improve again from new episodes. --delta is the risk of all rounds together.
 
@@ -43,9 +40,5 @@ def run(
     options = keywords(question, goal, method, markov)
     with showing_progress():
         result = next_round(read_log(log, **keywords(reading)), out, all_new=all_new, **options)
-    if json:
-        print_json(result.to_dict())
-        return
-    console().print(result)
     report = out / f"round-{result.number}" / "report.html"
-    print(f"\nThe policy to run is {out / 'policy.npz'}; the report is {report}.")
+    show(result, json, f"The policy to run is {out / 'policy.npz'}; the report is {report}.")

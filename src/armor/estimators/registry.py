@@ -13,6 +13,8 @@ from armor.estimators.magic import magic
 from armor.estimators.study import marks
 from armor.estimators.support import support_share
 from armor.estimators.trace import Trace, UndefinedError
+from armor.models.neural import fitted_values
+from armor.policies.base import Policy
 from armor.tables.labels import name_list
 
 
@@ -57,6 +59,13 @@ def _double_rl(case: Case) -> Floats:
     return marginal.marginal_scores(case.modelled, ratios)
 
 
+def _neural_fqe(case: Case) -> float:
+    if not isinstance(case.policy, Policy):
+        raise UndefinedError("It needs a saved policy or a table.")
+    question = case.study.question
+    return fitted_values(case.log, case.policy, gamma=question.gamma, seed=question.seed)[0]
+
+
 # These estimators are means of one score for each episode.
 SCORES: dict[str, Callable[[Case], Floats]] = {
     "is": lambda case: importance.ordinary(_whole(case)),
@@ -78,6 +87,7 @@ ESTIMATORS: dict[str, Callable[[Case], float | Floats]] = {
     "phwis": lambda case: importance.per_horizon(case.trace),
     "incris": lambda case: long_horizon.incris(case.trace),
     "mis": _marginal,
+    "neural-fqe": _neural_fqe,
 }
 
 
@@ -94,7 +104,8 @@ def chosen(case: Case) -> list[str]:
     for name in name_list(",".join(name_list(methods.estimator)).casefold()):
         if name != "all" and name not in ESTIMATORS:
             raise InputError(f"There is no estimator named {name!r}.", suggest(name, ESTIMATORS))
-        names += ESTIMATORS if name == "all" else [name]
+        plain = [each for each in ESTIMATORS if each != "neural-fqe"]  # which needs an extra
+        names += plain if name == "all" else [name]
     return list(dict.fromkeys(names))
 
 

@@ -14,7 +14,8 @@ class Methods:
     Parameters
     ----------
     estimator
-        More estimators to show, as A,B: am, fqe, us, phwis, incris, options, mis, drl; or all.
+        More estimators to show, as A,B: am, fqe, us, phwis, incris, options, mis, drl, or all of
+        these; and neural-fqe.
     bound
         In place of the default: betting, gaffke, cut, anderson, bernstein, hoeffding, plug-in,
         anytime, plug-in-anytime, student-t, percentile, bca, wdr-bootstrap or model-bootstrap.

@@ -13,6 +13,7 @@ from armor.logs.episodes import Episodes
 from armor.logs.roles import Roles
 from armor.options import shared_out
 from armor.policies.base import DEFER, Policy
+from armor.policies.controller import Controller, drawn
 from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN
 from armor.policies.holdout import (
     CHANCE,
@@ -65,7 +66,7 @@ class Applying:
     holdout: float = 0.0
     baseline: str | None = None
     running_system: str | None = None
-    action: str = "action"
+    action: str | None = None
     episode: str | None = None
     step: str | None = None
     first_step: int = 0
@@ -80,10 +81,11 @@ class Applied(Result):
 
     table: Mapping[str, Column] = field(metadata=NOT_JSON)
     rows: int
-    counts: dict[str, int]  # of each action drawn
-    held_out: int  # rows
-    without_propensity: int  # rows in which the running system has a say
+    counts: dict[str, int] = field(default_factory=dict)  # of each action drawn
+    held_out: int = 0  # rows
+    without_propensity: int = 0  # rows in which the running system has a say
     renamed: dict[str, str]  # columns of the input that had the names of new ones
+    remark: str  # says so if the policy is uncertified
 
     def keys(self) -> list[str]:
         return list(self.table)
@@ -101,9 +103,11 @@ def apply(policy: Any, rows: Any, **options: Any) -> Applied:
     (settings,) = shared_out(options, Applying)
     (policy, system), table = _deployed(policy, settings), open_table(rows)
     progress.stage("Choosing actions")
+    if isinstance(policy, Controller):
+        return _controlled(policy, table, settings)
     baseline = Holdout(policy, settings.holdout).baseline if settings.holdout else policy
     sides = _sides(policy, baseline, table)
-    uniform = _fresh_uniforms(table, settings.seed)
+    uniform = _generator(table, settings.seed).random(table.size)
     if settings.holdout and table.size:
         action, chance, marks = _with_holdout(policy, sides, table, uniform, settings)
     else:
@@ -133,7 +137,22 @@ def apply(policy: Any, rows: Any, **options: Any) -> Applied:
         held_out=int(np.sum(marks[HELD_OUT].values)) if marks else 0,
         without_propensity=int(defers.sum()),
         renamed=renamed,
+        remark=getattr(policy, "remark", ""),
     )
+
+
+def _controlled(policy: Controller, table: Source, settings: Applying) -> Applied:
+    """Continuous actions, with their density if they have one."""
+    if settings.holdout or settings.probabilities:
+        raise InputError("--holdout and --probabilities need discrete actions.", "Leave them out.")
+    means, spread = policy.normal(table.select(policy.columns))
+    actions, density = drawn(means, spread, _generator(table, settings.seed))
+    added = dict(zip(policy.action_columns, map(NumberColumn, actions.T), strict=True))
+    if density is not None:
+        added["propensity"] = NumberColumn(density)
+    kept, renamed = _inputs(table, [*added, "propensity"])
+    remark = getattr(policy, "remark", "")
+    return Applied(table={**kept, **added}, rows=table.size, renamed=renamed, remark=remark)
 
 
 def _deployed(source: Any, settings: Applying) -> tuple[Policy, Policy | None]:
@@ -174,13 +193,13 @@ def _sides(policy: Policy, baseline: Policy, table: Source) -> Sides:
         raise InputError(error.problem, error.cure, **place) from None  # type: ignore[arg-type]
 
 
-def _fresh_uniforms(table: Source, seed: int | None) -> Floats:
+def _generator(table: Source, seed: int | None) -> np.random.Generator:
     """A seed alone would give the first row of every batch the same draw."""
     if seed is None:
-        return np.random.default_rng().random(table.size)
+        return np.random.default_rng()
     for name in filter(None, table.names):
         table.column(name)  # a frame's checksum covers only the columns that have been read
-    return np.random.default_rng([seed % 2**64, int(table.checksum, 16)]).random(table.size)
+    return np.random.default_rng([seed % 2**64, int(table.checksum, 16)])
 
 
 def _drawn(probabilities: Floats, cell: Ints, uniform: Floats) -> Ints:

@@ -12,14 +12,13 @@ from armor.estimators.settings import Methods
 from armor.estimators.study import Study, resolved
 from armor.logs.log import Log
 from armor.logs.question import Question
-from armor.logs.read import read_log
+from armor.logs.read import read_log, record_of
 from armor.options import name_of, recorded, shared_out
 from armor.safety import remarks
 from armor.safety.appraisal import Appraiser, as_costs, negated, value_of
 from armor.safety.evaluation import Evaluation
 from armor.safety.intervals import bounder_for
 from armor.safety.selection import fair_choice
-from armor.version import __version__
 
 
 def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> Evaluation:
@@ -67,10 +66,7 @@ def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> 
         notes=remarks.log_notes(study, bounder),
         calibration=study.estimated.calibration if study.estimated else None,
         record={
-            "version": __version__,
-            "log": log.source.name,
-            "checksum": log.source.checksum,
-            "reading": {name: value for name, value in log.settings.items() if name != "notes"},
+            **record_of(log),
             "settings": {
                 "policy": [name_of(spec, name) for name, spec in specs[:-1]],
                 "baseline": name_of(specs[-1][1], "baseline"),

@@ -1,16 +1,20 @@
 """The main job: from a log to adopt or keep."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from armor.errors import InputError
 from armor.jobs.certified import certified
 from armor.jobs.held_out import held_out
 from armor.jobs.method import Method
+from armor.jobs.neural import improve_neurally
 from armor.logs.log import Log
 from armor.logs.policy import policy_for
 from armor.logs.question import Question
-from armor.logs.read import read_log
+from armor.logs.read import read_log, record_of
 from armor.options import name_of, recorded, shared_out
+from armor.policies.base import Policy
 from armor.policies.file import fingerprint
 from armor.safety import wording
 from armor.safety.baseline import baseline_for
@@ -20,18 +24,27 @@ from armor.safety.drift import propensities_drift
 from armor.safety.finding import Candidate
 from armor.safety.goal import Goal
 from armor.safety.verdict import Verdict
-from armor.version import __version__
+from armor.search.neural import Neural
 
 
 def improve(log: Any, **options: Any) -> Verdict:
     """Look for a better policy, and adopt it only if the log shows that it is better.
 
     The chance of adopting a policy that is not better is at most `delta`. The keywords are the
-    fields of `Question`, `Method`, `Goal` and `Markov`. `baseline` and `candidate` may also be a
-    `Policy` or a data frame, and `search` a function from a `Task` to a policy.
+    fields of `Question`, `Method`, `Goal`, `Markov` and `Neural`. `baseline` and `candidate` may
+    also be a `Policy` or a data frame, and `search` a function from a `Task` to a policy.
     """
-    question, method, goal, markov = shared_out(options, Question, Method, Goal, Markov)
+    settings = shared_out(options, Question, Method, Goal, Markov, Neural)
+    question, method, goal, markov, neural = settings
     log = read_log(log)
+    if method.search == "neural":
+        record = partial(_record, log, settings)
+        found = improve_neurally(log, question, method, goal, markov, neural, record)
+        return _unless_the_logger_learned(found, log, method)
+    if neural != Neural():
+        raise InputError("An option of the neural search is set.", "Add --search neural.")
+    if log.continuous_action is not None:
+        raise InputError("The actions are continuous.", "Add --search neural.")
     baseline, baseline_name = baseline_for(log, method.baseline, explicit=method.certifies)
     log, candidate = log.with_actions(baseline.keys), None
     if method.candidate is not None:
@@ -52,26 +65,26 @@ def improve(log: Any, **options: Any) -> Verdict:
         guarantee="approximate" if method.approximate else "finite-sample",
         assumptions=[*assumptions, *wording.of_the_run(log, method.baseline)],
         baseline_name=baseline_name,
-        record={
-            "version": __version__,
-            "seed": question.seed,
-            "log": log.source.name,
-            "checksum": log.source.checksum,
-            "baseline_checksum": fingerprint(baseline),
-            "reading": {name: value for name, value in log.settings.items() if name != "notes"},
-            "settings": recorded(question, method, goal, markov),
-        },
+        record=_record(log, settings[:-1], baseline),
     )
-    if verdict.adopted and not method.certifies:
-        _refuse_a_learning_logger(log, method.baseline)
-    return verdict
+    return _unless_the_logger_learned(verdict, log, method)
 
 
-def _refuse_a_learning_logger(log: Log, baseline: Any) -> None:
+def _record(log: Log, settings: Sequence[Any], baseline: Policy | None) -> dict[str, Any]:
+    return {
+        **record_of(log),
+        "seed": settings[0].seed,
+        "baseline_checksum": baseline and fingerprint(baseline),
+        "settings": recorded(*settings),
+    }
+
+
+def _unless_the_logger_learned(verdict: Verdict, log: Log, method: Method) -> Verdict:
     """Beating the past of a logger that learns says nothing about what it does now."""
-    accepted = isinstance(baseline, str) and baseline == "logged"
-    in_order = baseline is not None and log.time is not None
-    if not (accepted or in_order) and propensities_drift(log):
+    accepted = isinstance(method.baseline, str) and method.baseline == "logged"
+    in_order = method.baseline is not None and log.time is not None
+    exempt = method.certifies or accepted or in_order
+    if verdict.adopted and not exempt and propensities_drift(log):
         raise InputError(
             "The propensities change along the log, so the logger may have been learning, and a "
             "policy that beats its past may be worse than it is now.",
@@ -79,3 +92,4 @@ def _refuse_a_learning_logger(log: Log, baseline: Any) -> None:
             "logger's past average.",
             file=log.source.name,
         )
+    return verdict

@@ -6,15 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from armor.domains.domain import Domain
+from armor.domains.gym import is_environment
 from armor.domains.held_out import held_out_table
 from armor.domains.registry import named_domain
 from armor.errors import InputError
+from armor.jobs.gym import Trial, trial
 from armor.options import name_of
 from armor.policies.base import Policy
 from armor.policies.holdout import Holdout
 from armor.policies.read import read_policy, write_policy_table
 from armor.result import Result
 from armor.tables.write import write_table
+
+_EPISODES = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +37,24 @@ def simulate(
     domain: str | Domain,
     out: str | Path | None = None,
     *,
-    episodes: int = 10_000,
+    episodes: int | None = None,
     seed: int = 0,
     policy: Any = None,
     holdout: float = 0.0,
+    noise: float = 0.0,
     tables: str | Path | None = None,
-) -> Simulation:
-    """Write a log to `out`, and its logging policy beside it if known. Without `out`, print."""
+) -> Simulation | Trial:
+    """Write a log to `out`, and its logging policy beside it if known. Without `out`, print.
+
+    `domain` may be a Gymnasium id, which without `out` only scores the policy.
+    """
+    if is_environment(domain):
+        if holdout:
+            raise InputError("--holdout needs one of ARMOR's own domains.", "Leave it out.")
+        return trial(str(domain), out, episodes, seed, policy, noise)
+    if noise:
+        raise InputError("--noise needs a Gymnasium environment.", "Leave it out.")
+    episodes = _EPISODES if episodes is None else episodes
     world = domain if isinstance(domain, Domain) else named_domain(domain, tables)
     acting = None if policy is None else _fitting(read_policy(policy), world)
     files = [str(out)] if out else []

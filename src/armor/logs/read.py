@@ -23,6 +23,7 @@ from armor.options import recorded, shared_out
 from armor.policies.base import DEFER, availability
 from armor.tables.columns import Rows, TextColumn
 from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, shortest
+from armor.version import __version__
 
 _LARGEST = 1e100
 
@@ -40,6 +41,16 @@ def read_log(source: Any, **options: Any) -> Log:
     log = log_from(open_log(source), reading)
     check_shares(log)
     return log
+
+
+def record_of(log: Log) -> dict[str, Any]:
+    """What was read and how, for a result to keep."""
+    return {
+        "version": __version__,
+        "log": log.source.name,
+        "checksum": log.source.checksum,
+        "reading": {name: value for name, value in log.settings.items() if name != "notes"},
+    }
 
 
 def log_from(converted: Converted, reading: Reading) -> Log:

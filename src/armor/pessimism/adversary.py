@@ -12,7 +12,7 @@ from armor.models.counts import END
 from armor.models.mdp import MDP
 from armor.pessimism.balls import Balls, betting_regret, sums
 from armor.pessimism.confidence import ConfidenceSet
-from armor.pessimism.experience import Tally
+from armor.pessimism.tally import Tally
 
 _ROUNDS = 12
 _ALLOCATIONS = 4
@@ -34,7 +34,7 @@ class Adversary:
     def __init__(self, models: ConfidenceSet) -> None:
         self.models = models
         data = models.experience
-        known, paid = data.outcomes, data.payments
+        known, paid = data.outcomes.coarse, data.payments.coarse
         # A pair seen only at a cut has rewards but no successors.
         cut = np.bincount(known.pair, minlength=data.pairs)[paid.pair] == 0
         self.tally = Tally(

@@ -20,8 +20,9 @@ from armor.logs.question import Question
 from armor.models.counts import END
 from armor.pessimism.balls import Balls, betting_regret, least_chances, sums, surprise
 from armor.pessimism.baseline_values import BaselineValues
-from armor.pessimism.experience import Experience, Tally
+from armor.pessimism.experience import Experience
 from armor.pessimism.ranges import Limits, Ranges, ranges_to_come
+from armor.pessimism.tally import Tally
 from armor.policies.base import Policy
 
 _TOLERANCE = 1e-6  # of the range of returns
@@ -98,16 +99,19 @@ class ConfidenceSet:
 
     def balls(self, kind: str) -> Balls:
         data = self.experience
-        tally: Tally = data.outcomes if kind == "baseline" else getattr(data, kind)
-        make = Balls.for_one_mean if kind in ("baseline", "payments") else Balls.for_every_mean
+        if kind in ("outcomes", "moves"):
+            tally, make = getattr(data, kind), Balls.for_every_mean
+        else:
+            tally = (data.outcomes if kind == "baseline" else data.payments).coarse
+            make = Balls.for_one_mean
         return make(tally.pair, tally.count, data.pairs, self.levels[kind])
 
     @cached_property
     def baseline_values(self) -> BaselineValues:
         data, ranges = self.experience, self.ranges
-        low, least, raised = self._baseline_side(1, ranges.low)
-        high, most, lowered = self._baseline_side(-1, -ranges.high)
-        doubt = np.fmax(self.gamma * (-most - least) - (raised + lowered)[:, None], 0)
+        low, least = self._baseline_side(1, ranges.low)
+        high, most = self._baseline_side(-1, -ranges.high)
+        doubt = np.fmax(self.gamma * (-most - least), 0)
 
         moves = data.moves
         often = np.flatnonzero((moves.count >= _OFTEN) & (moves.successor != END))
@@ -153,7 +157,7 @@ class ConfidenceSet:
             for stage in reversed(range(self.stages)):
                 bounds = backup(stage, *bounds)
             return bounds
-        sweeps = min(_MOST_WORK // (len(data.outcomes.pair) + data.pairs), _MOST_SWEEPS)
+        sweeps = min(_MOST_WORK // (len(data.outcomes.coarse.pair) + data.pairs), _MOST_SWEEPS)
         first = data.starts > 0
         for left in range(sweeps, 0, -1):
             old, bounds = bounds, tuple(map(np.fmax, bounds, backup(0, *bounds)))
@@ -169,30 +173,28 @@ class ConfidenceSet:
         if self.ranges.reward is None:
             return None
         floor = np.full(self.experience.pairs, float(self.ranges.reward[0]))
-        return self.balls("payments").lowest(self.experience.payments.reward, floor)
+        return self.balls("payments").lowest(self.experience.payments.coarse.reward, floor)
 
-    def _baseline_side(self, sign: int, floor: Floats) -> tuple[Floats, Floats, Floats]:
-        """Lower bounds on sign × the baseline's action values, stage by stage.
-
-        Also the next states' values that gave them, and the most that a floor raised an outcome.
-        """
+    def _baseline_side(self, sign: int, floor: Floats) -> tuple[Floats, Floats]:
+        """Lower bounds on sign × the baseline's action values, and the next values behind them."""
         data, balls = self.experience, self.balls("baseline")
-        q = np.empty((self.stages, *data.shape))
-        ahead, raised = np.zeros_like(floor), np.zeros(self.stages)
+        q, ahead = np.empty((self.stages, *data.shape)), np.zeros_like(floor)
 
         def backup(stage: int, value: Floats) -> tuple[Floats]:
-            least = data.by_pair(floor[stage])
+            least, tally = data.by_pair(floor[stage]), data.outcomes.coarse
             if stage + 1 == data.horizon:
-                low = self.balls("payments").lowest(sign * data.payments.reward, least)
+                low = self.balls("payments").lowest(sign * data.payments.coarse.reward, least)
             else:
-                worth = sign * data.outcomes.reward + self.gamma * data.outcomes.ahead(value)
+                worth = sign * tally.reward + self.gamma * tally.ahead(value)
+                # Coarse rewards and shared doubt both need that the floor lifts no outcome.
+                lifted = worth < least[tally.pair]
+                np.minimum.at(least, tally.pair[lifted], worth[lifted])
                 low, ahead[stage] = balls.lowest(worth, least), value
-                raised[stage] = np.fmax.reduce(least[data.outcomes.pair] - worth, initial=0)
             q[stage] = low.reshape(data.shape)
             return ((self.baseline * q[stage]).sum(axis=1),)
 
         self.sweep(backup, floor[-1])
-        return q, ahead, raised
+        return q, ahead
 
     def _over_starts(self, gain: Floats, anywhere: float) -> float:
         data = self.experience
@@ -213,11 +215,16 @@ class Recursion:
 
     def __init__(self, models: ConfidenceSet, used: Bools, changed: Bools | None) -> None:
         self.models, self.changed = models, changed
-        self.outcomes, self.moves = (
-            replace(balls, count=balls.count * used.ravel()[balls.group])
-            for balls in (models.balls("outcomes"), models.balls("moves"))
-        )
-        self.unpaid = replace(self.moves)
+
+        def needed(kind: str) -> tuple[Tally, Balls]:
+            balls = models.balls(kind)
+            kept = np.flatnonzero((balls.count > 0) & used.ravel()[balls.group])
+            tally = getattr(models.experience, kind).take(kept)
+            return tally, Balls(tally.pair, balls.count[kept], balls.budget)
+
+        self.outcomes, self.outcome_balls = needed("outcomes")
+        self.moves, self.gain_balls = needed("moves")
+        self.value_balls = replace(self.gain_balls)
         self.least_gain = 0.0
 
     def first(self) -> tuple[Floats, Floats]:
@@ -243,14 +250,14 @@ class Recursion:
         low, high = models.ranges.low[stage], models.ranges.high[stage]
         anywhere = self.anywhere(gain)
         floor = data.by_pair(np.fmax(gamma * anywhere, low - high))
-        excess = self.moves.lowest(gamma * data.moves.ahead(gain), floor).reshape(data.shape)
+        excess = self.gain_balls.lowest(gamma * self.moves.ahead(gain), floor).reshape(data.shape)
 
-        worth = data.outcomes.reward + gamma * data.outcomes.ahead(value)
-        q = self.outcomes.lowest(worth, data.by_pair(low))
-        if models.mean_reward_low is not None and len(worth) > len(data.moves.pair):
+        worth = self.outcomes.reward + gamma * self.outcomes.ahead(value)
+        q = self.outcome_balls.lowest(worth, data.by_pair(low))
+        if models.mean_reward_low is not None and len(data.outcomes.pair) > len(data.moves.pair):
             # Noisy rewards never repeat, so bound their mean apart from the next state.
             least = np.minimum(models.ranges.anywhere[min(stage + 1, models.stages - 1)], 0)
-            ahead = self.unpaid.lowest(data.moves.ahead(value), np.full(data.pairs, least))
+            ahead = self.value_balls.lowest(self.moves.ahead(value), np.full(data.pairs, least))
             q = np.fmax(q, models.mean_reward_low + gamma * ahead)
         q = np.fmax(q.reshape(data.shape), baseline_low + excess)
         return q, np.fmax(excess, q - models.baseline_values.high[stage])

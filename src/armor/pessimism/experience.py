@@ -1,4 +1,4 @@
-"""A log as a tabular model sees it: how often each outcome followed each state and action."""
+"""A log as a tabular model sees it: numbered states, and tallies of what followed them."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, pair_up
+from armor.arrays import Floats, Ints
 from armor.errors import InputError
 from armor.logs.log import Log
 from armor.models.counts import END, UNKNOWN, successors, without_cut_bias
 from armor.pessimism.balls import sums
+from armor.pessimism.tally import Tally
 from armor.policies.base import Policy
 from armor.tables.columns import Rows
 from armor.tables.labels import MISSING, Key, KeyIndex
@@ -20,29 +21,9 @@ MOST_STATES = 100_000
 MOST_PAIRS = 2_000_000
 MOST_STAGES = 10_000
 MOST_STAGED_PAIRS = 20_000_000
+MOST_STAGED_OUTCOMES = 300_000_000
+_SHORTER = "Leave out --horizon if no time limit ends the episodes, or use coarser states."
 _FLUKE = 1e-6
-
-
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """Distinct outcomes, sorted by pair s·A + a."""
-
-    pair: Ints
-    successor: Ints  # a state, or END
-    reward: Floats
-    count: Floats
-
-    @classmethod
-    def of(cls, pair: Ints, successor: Ints, reward: Floats, count: Floats | None = None) -> Tally:
-        rewards, paid = np.unique(reward, return_inverse=True)
-        move, pairs, targets = pair_up(pair, successor + 1, int(successor.max(initial=0)) + 2)
-        outcome, moves, payments = pair_up(move, paid, max(len(rewards), 1))
-        total = np.bincount(outcome, count).astype(float)
-        return cls(pairs[moves], targets[moves] - 1, rewards[payments], total)
-
-    def ahead(self, values: Floats) -> Floats:
-        """The value of each outcome's next state. An ending is worth 0."""
-        return np.append(values, 0)[self.successor]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -77,7 +58,13 @@ class Experience:
         pair, known = state * len(log.actions) + log.action, following != UNKNOWN
         if not independent:
             _check_endings(log, pair, following)
-        stages = horizon or 1
+        stages, outcomes = horizon or 1, Tally.of(pair[known], following[known], log.reward[known])
+        if stages * len(outcomes.coarse.pair) > MOST_STAGED_OUTCOMES:
+            raise InputError(
+                f"A horizon of {horizon:,} with {len(outcomes.coarse.pair):,} distinct outcomes "
+                f"passes the certificate's limit of {MOST_STAGED_OUTCOMES:,} in product.",
+                _SHORTER,
+            )
         place = state if stages == 1 else log.step * len(keys) + state
         presence = np.bincount(place, minlength=stages * len(keys)).astype(np.float64)
         return cls(
@@ -85,7 +72,7 @@ class Experience:
             examples=log.state.take(example),
             action_keys=log.actions,
             horizon=horizon,
-            outcomes=Tally.of(pair[known], following[known], log.reward[known]),
+            outcomes=outcomes,
             payments=Tally.of(pair, np.full(log.steps, END), log.reward),
             starts=np.bincount(state[log.offsets[:-1]], minlength=len(keys)).astype(np.float64),
             presence=presence.reshape(stages, -1),
@@ -195,5 +182,5 @@ def _check_size(states: int, actions: int, horizon: int | None) -> None:
         raise InputError(
             f"A horizon of {horizon:,} with {states * actions:,} state-action pairs passes the "
             f"certificate's limit of {MOST_STAGES:,} steps, or {MOST_STAGED_PAIRS:,} in product.",
-            "Leave out --horizon if no time limit ends the episodes, or use coarser states.",
+            _SHORTER,
         )

@@ -7,7 +7,8 @@ import numpy as np
 from armor.arrays import Floats
 from armor.errors import InputError
 from armor.models.counts import END
-from armor.pessimism.experience import Experience, Tally
+from armor.pessimism.experience import Experience
+from armor.pessimism.tally import Tally
 from armor.tables.labels import describe
 
 Limits = tuple[float, float]
@@ -69,17 +70,17 @@ def ranges_to_come(
 
 
 def _follow_steps(experience: Experience, ranges: Ranges, gamma: float) -> None:
-    outcomes, horizon = experience.outcomes, experience.horizon
+    outcomes, horizon = experience.outcomes.coarse, experience.horizon
     live = outcomes.successor != END
     source = outcomes.pair[live] // experience.actions
     target, reward = outcomes.successor[live], outcomes.reward[live]
     for sweep in range(horizon - 1 if horizon else _MOST_SWEEPS):
         now, then = (sweep, sweep + 1) if horizon else (0, 0)
-        slack = _SLACK * np.abs(ranges.high[now] - ranges.low[now])[source]
         changed = np.zeros(len(target), dtype=bool)
         for ends, sign in ((ranges.low, 1), (ranges.high, -1)):
             implied = (ends[now, source] - reward) / gamma
             # Without the slack, rounding would feed on itself around a loop.
+            slack = _SLACK * (np.abs(implied) + np.abs(reward))
             news = ~(sign * (implied - ends[then, target]) <= slack) & (abs(implied) < _HOPELESS)
             (np.fmax if sign > 0 else np.fmin).at(ends[then], target[news], implied[news])
             changed |= news
@@ -104,7 +105,7 @@ def _check(experience: Experience, ranges: Ranges, gamma: float) -> None:
         if outside.any():
             raise _contradiction(experience, state[outside.argmax()])
 
-    outcomes, horizon = experience.outcomes, experience.horizon
+    outcomes, horizon = experience.outcomes.coarse, experience.horizon
     for stage in range(horizon - 1 if horizon else 1):
         then = stage + 1 if horizon else 0
         check(outcomes, stage, outcomes.ahead(ranges.low[then]), outcomes.ahead(ranges.high[then]))

@@ -14,9 +14,10 @@ from armor.errors import InputError
 from armor.logs.log import Log
 from armor.models.counts import END
 from armor.models.mdp import MDP
-from armor.pessimism.experience import Experience, Tally
+from armor.pessimism.experience import Experience
 from armor.pessimism.finite import Mixture, Transitions, as_table, ending_chances
 from armor.pessimism.ranges import Limits
+from armor.pessimism.tally import Tally
 
 _MOST_DENSE = 10_000_000
 

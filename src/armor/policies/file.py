@@ -25,6 +25,8 @@ KINDS = {
     "table": "armor.policies.table.TablePolicy",
     "tree": "armor.policies.tree.TreePolicy",
     "linear": "armor.policies.linear.LinearPolicy",
+    "neural": "armor.policies.neural.NeuralPolicy",
+    "neural-controller": "armor.policies.neural.NeuralController",
     "layered": "armor.policies.layered.LayeredPolicy",
     "action-column": "armor.policies.columns.ActionColumnPolicy",
     "probability-columns": "armor.policies.columns.ProbabilityColumnsPolicy",
@@ -206,5 +208,5 @@ def _check_size(size: int = 0, rules: int = 0) -> None:
 def _too_new(what: str) -> InputError:
     return InputError(
         f"A newer ARMOR saved this file: it holds {what}, which this one cannot read.",
-        "Upgrade with `pip install --upgrade armor-rl`.",
+        "Upgrade ARMOR.",
     )

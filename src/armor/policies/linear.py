@@ -12,7 +12,9 @@ from armor.arrays import Floats, Ints
 from armor.policies.base import Policy
 from armor.policies.tree import number_of, numbers_in
 from armor.tables.columns import Rows
-from armor.tables.labels import KeyIndex, label_of, shortest
+from armor.tables.labels import MISSING, KeyIndex, label_of, shortest
+
+_MOST_LABELS = 30  # of a text column; rarer ones are not told apart
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,25 @@ class Feature:
         codes, labels = column.labels
         index = KeyIndex([(self.label,)])
         return np.array([index.find((label,)) == 0 for label in labels], dtype=np.float64)[codes]
+
+
+def features_of(rows: Rows) -> tuple[Feature, ...]:
+    features = []
+    for name, column in rows.columns.items():
+        if (numbers := column.numbers) is None or np.isinf(numbers).any():
+            codes, labels = column.labels
+            counts = np.bincount(codes)
+            common = np.argsort(-counts, kind="stable")[
+                : min(_MOST_LABELS, np.count_nonzero(counts))
+            ]
+            features += [Feature(name, labels[code]) for code in common if len(common) > 1]
+            continue
+        present = numbers[~np.isnan(numbers)]
+        if len(present) and present.min() < present.max():
+            features.append(Feature(name, None, float(present.mean()), float(present.std())))
+        if 0 < len(present) < len(numbers):
+            features.append(Feature(name, MISSING))
+    return tuple(features)
 
 
 def design_matrix(features: tuple[Feature, ...], rows: Rows) -> Floats:

@@ -23,6 +23,8 @@ def terminal(applied: Applied) -> Group:
 
 def notes(applied: Applied) -> list[str]:
     lines = [f"The input's column {old!r} is now {new!r}." for old, new in applied.renamed.items()]
+    if applied.remark:
+        lines.insert(0, applied.remark)
     if applied.without_propensity:
         lines.append(
             f"The running system has a say in {applied.without_propensity:,} of the rows, so their "

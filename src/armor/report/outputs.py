@@ -2,15 +2,15 @@
 
 import json
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 
 from armor.atomic import replacing
 from armor.errors import InputError
 from armor.policies.read import write_policy_table
-from armor.report.verdict_page import page
 from armor.safety.verdict import Verdict
 
-_FILES = ("policy.npz", "policy.csv", "report.html")
+_FILES = ("policy.npz", "policy.csv", "report.html", "candidate.npz")
 
 
 def check_folder(folder: Path) -> None:
@@ -28,7 +28,11 @@ def save_verdict(verdict: Verdict, folder: Path) -> None:
     check_folder(folder)
     with ExitStack() as drafts:
         verdict.policy.save(drafts.enter_context(replacing(folder / "policy.npz")))
-        drafts.enter_context(replacing(folder / "report.html")).write_text(page(verdict), "utf-8")
+        page = import_module(f"armor.report.{verdict.view}").html(verdict, whole=True)
+        drafts.enter_context(replacing(folder / "report.html")).write_text(page, "utf-8")
+        candidate = drafts.enter_context(replacing(folder / "candidate.npz", optional=True))
+        if verdict.uncertified:
+            verdict.uncertified.save(candidate)
         table = drafts.enter_context(replacing(folder / "policy.csv", optional=True))
         write_policy_table(table, verdict.policy)
         record = json.dumps(verdict.to_dict(), indent=2, allow_nan=False) + "\n"

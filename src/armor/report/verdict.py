@@ -12,10 +12,10 @@ _CHANGES_SHOWN = 6
 _ACTIONS_SHOWN = 3
 
 
-def html(verdict: Verdict) -> str:
-    from armor.report.verdict_page import fragment
+def html(verdict: Verdict, *, whole: bool = False) -> str:
+    from armor.report.verdict_page import page
 
-    return fragment(verdict)
+    return page(verdict, whole=whole)
 
 
 def terminal(verdict: Verdict) -> Group:

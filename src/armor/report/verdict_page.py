@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import isfinite
+from typing import Any
 
 from armor.jobs.method import Method
 from armor.policies.decision import DEFERRED
@@ -13,15 +14,10 @@ from armor.safety.verdict import Change, Verdict
 _MOST_FINDINGS = 12
 
 
-def page(verdict: Verdict) -> str:
-    return _html(verdict, whole=True)
-
-
-def fragment(verdict: Verdict) -> str:
-    return _html(verdict, whole=False)
-
-
-def _html(verdict: Verdict, *, whole: bool) -> str:
+def page(
+    verdict: Verdict, template: str = "verdict.html", *, whole: bool = True, **more: Any
+) -> str:
+    """A whole page, or a fragment for a notebook."""
     best, old = verdict.finding, verdict.baseline_value
     others = [finding for finding in verdict.findings if finding is not best]
     others.sort(key=lambda finding: (-finding.lower_bound, -finding.gain))
@@ -29,8 +25,9 @@ def _html(verdict: Verdict, *, whole: bool) -> str:
     column = " + ".join(verdict.baseline.action_columns)
     job = "round" if "round" in verdict.record else "improve"
     return rendered(
-        "verdict.html",
+        template,
         whole=whole,
+        **more,
         verdict=verdict,
         best=best,
         word="saving" if verdict.is_cost else "gain",

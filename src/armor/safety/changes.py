@@ -19,6 +19,8 @@ def changes_between(
     log: Log, baseline: Policy, candidate: Policy
 ) -> tuple[Change, tuple[Change, ...]]:
     """The change over all logged decisions, and the largest changes by state."""
+    if log.continuous_action is not None:
+        return Change(where="everywhere", share=1.0, moved=1.0, before={}, after={}), ()
     old, new = log.choices(baseline), log.choices(candidate)
     keys = tuple(dict.fromkeys(old.keys + new.keys))
     cell, own, other = pair_up(new.cell, old.cell, len(old.table))

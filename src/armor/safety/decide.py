@@ -127,6 +127,8 @@ def _baseline_value(log: Log, aim: Aim) -> float | None:
     returns = aim.question.returns(log)
     if aim.baseline is log.logger:
         return float(returns.mean())
+    if log.continuous_action is not None:
+        return None
     if log.propensity is not None:
         with np.errstate(divide="ignore"):
             log_weights = run_sums(np.log(step_ratios(log, aim.baseline)), log.offsets)

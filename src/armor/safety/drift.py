@@ -20,7 +20,7 @@ def propensities_drift(log: Log) -> bool:
     step = log.offsets[episode] + log.unit_id[episode].astype(np.int64) % log.lengths[episode]
     action, level = log.action[step], np.log(log.propensity[step])
     state, keys = log.state.take(step).groups()
-    groupings = [pair_up(state, action, len(log.actions))[0]]
+    groupings = [pair_up(state, action, len(log.actions) or 1)[0]]
     if len(keys) > len(step) / 10:  # states seldom repeat, so they cannot explain propensities
         groupings.append(action)
     orders = (

@@ -3,6 +3,7 @@
 from armor.errors import InputError, suggest
 from armor.logs.log import Log
 from armor.models.forecast import is_measurement
+from armor.safety.density import DensityTest
 from armor.safety.doubly_robust import DoublyRobustTest
 from armor.safety.evidence import Test
 from armor.safety.held_out_model import HeldOutModelTest
@@ -29,6 +30,8 @@ def chosen_test(log: Log, name: str | None, *, markov: bool, approximate: bool) 
                 file=log.source.name,
                 column=column,
             )
+    if log.continuous_action is not None:
+        return DensityTest
     if name is None:
         return HeldOutModelTest if markov else DoublyRobustTest if approximate else PairedTest
     if name not in TESTS:

@@ -51,6 +51,8 @@ class Verdict(Result):
     episodes: int
     more_episodes: int | None  # on keep, about how many more would settle it, if any would
     record: Mapping[str, Any] = field(default_factory=dict)  # data, settings and version
+    # What the neural search found, unless it was adopted.
+    uncertified: Policy | None = field(default=None, metadata=NOT_JSON)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write verdict.json, policy.npz, report.html and, for a table policy, policy.csv."""

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from armor.arrays import Floats, Ints
-from armor.policies.linear import Feature
+from armor.policies.linear import Feature, features_of
 from armor.search.task import Task
 from armor.tables.columns import Rows
-from armor.tables.labels import MISSING
 
-_MOST_LABELS = 30  # of a text column; rarer ones are not told apart
 _MOST_VALUES = 4_000_000  # in a matrix; beyond it, steps are thinned evenly
 _LARGEST_CORRECTION = 20
 
@@ -28,7 +26,7 @@ class Regression:
 
     @classmethod
     def of(cls, task: Task) -> Regression:
-        log, features = task.log, _features(task.log.state)
+        log, features = task.log, features_of(task.log.state)
         width = max(len(features), len(log.actions))
         steps = np.arange(0, log.steps, 1 + log.steps * width // _MOST_VALUES)
         action, surplus = log.action[steps], task.surplus[steps]
@@ -41,22 +39,3 @@ class Regression:
         targets = surplus[:, None] * (taken - shares) / np.sqrt(np.maximum(shares, 1e-300))
         noise = float(np.mean(surplus**2))
         return cls(log.state.take(steps), steps, features, shares, targets, noise)
-
-
-def _features(rows: Rows) -> tuple[Feature, ...]:
-    features = []
-    for name, column in rows.columns.items():
-        if (numbers := column.numbers) is None or np.isinf(numbers).any():
-            codes, labels = column.labels
-            counts = np.bincount(codes)
-            common = np.argsort(-counts, kind="stable")[
-                : min(_MOST_LABELS, np.count_nonzero(counts))
-            ]
-            features += [Feature(name, labels[code]) for code in common if len(common) > 1]
-            continue
-        present = numbers[~np.isnan(numbers)]
-        if len(present) and present.min() < present.max():
-            features.append(Feature(name, None, float(present.mean()), float(present.std())))
-        if 0 < len(present) < len(numbers):
-            features.append(Feature(name, MISSING))
-    return tuple(features)

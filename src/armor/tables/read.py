@@ -8,6 +8,7 @@ from typing import Any
 
 from armor import progress
 from armor.errors import InputError
+from armor.extras import require
 from armor.tables.delimited import read_delimited
 from armor.tables.files import decoded, files_of, kind_of, read_bytes
 from armor.tables.frames import Frame
@@ -75,8 +76,5 @@ def _sql() -> Any:
 
 def extra(package: str, path: Path) -> Any:
     """A package that only some formats need."""
-    try:
-        return import_module(package)
-    except ImportError:
-        cure = "Install it with: pip install 'armor-rl[formats]'"
-        raise InputError(f"Reading this needs {package}.", cure, file=str(path)) from None
+    require("formats", "Reading this", package, file=str(path))
+    return import_module(package)

@@ -1,0 +1,150 @@
+"""Redraws the results of Brunskill's lecture on batch RL (Stanford CS234, 2019, lecture 15).
+
+Prints the tables of docs/estimators.md and docs/bounds.md, and writes their figure.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from cyclopts import run
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+import armor
+from armor.bounds import BOUNDS
+from armor.domains.gridworld import gridworld, gridworld_table
+from armor.domains.model_traps import hybrid, model_fail, model_win, swapped
+from armor.domains.mountain_car import mountain_car, natural_gradient_step
+from armor.estimators import Trace
+from armor.estimators.weights import step_ratios
+
+SIZES = 2 ** np.arange(2, 13)
+ESTIMATORS = ("is", "pdis", "wis", "cwpdis", "am", "dr", "wdr", "magic")
+DELTA = 0.05
+
+
+def table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def squared_errors(domain, policy, trials):
+    """Sizes × estimators. Every log has a seed of its own."""
+    errors = np.empty((len(SIZES), trials, len(ESTIMATORS)))
+    for place, trial in np.ndindex(errors.shape[:2]):
+        log = domain.simulate(int(SIZES[place]), seed=place * trials + trial)
+        estimates = armor.evaluate(log, policy, horizon=domain.horizon).policies[0].estimates
+        errors[place, trial] = [estimates[name] for name in ESTIMATORS]
+    return ((errors - domain.value(policy)) ** 2).mean(axis=1)
+
+
+def episodes_needed(errors, target):
+    """The least size tried from which the error stays within the target."""
+    above = np.flatnonzero(errors > target)
+    first = above[-1] + 1 if len(above) else 0
+    return f"{SIZES[first]:,}" if first < len(SIZES) else f"over {SIZES[-1]:,}"
+
+
+def estimators(trials, figure_path):
+    world = gridworld()
+    cases = {
+        "Gridworld": (world, world.policy(gridworld_table(2))),
+        "ModelFail": (model_fail(), swapped(model_fail())),
+        "ModelWin": (model_win(), swapped(model_win())),
+        "Hybrid": (hybrid(), swapped(hybrid())),
+    }
+    errors = {name: squared_errors(*case, trials) for name, case in cases.items()}
+    at = SIZES.tolist().index(1024)
+    print(f"Mean squared error from 1,024 episodes, over {trials} logs")
+    rows = [[name, *(f"{error:.2g}" for error in each[at])] for name, each in errors.items()]
+    table(["", *ESTIMATORS], rows)
+    print("Episodes needed to match the error of IS from 4,096")
+    rows = [
+        [name, *(episodes_needed(column, each[-1, 0]) for column in each.T)]
+        for name, each in errors.items()
+    ]
+    table(["", *ESTIMATORS], rows)
+    draw(errors, figure_path)
+
+
+def draw(errors, path):
+    figure = Figure(figsize=(9, 7), layout="constrained")
+    for axes, (name, each) in zip(figure.subplots(2, 2).flat, errors.items(), strict=True):
+        for estimator, column in zip(ESTIMATORS, each.T, strict=True):
+            style = "--" if estimator in ESTIMATORS[:4] else "-"
+            width = 2.5 if estimator == "magic" else 1.3
+            axes.loglog(SIZES, column, style, linewidth=width, label=estimator.upper())
+        axes.set(title=name, xlabel="Episodes", ylabel="Mean squared error")
+        axes.set_ylim(bottom=max(each.min() / 2, 1e-7))
+        axes.minorticks_off()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with rc_context({"svg.hashsalt": "armor", "svg.fonttype": "none"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def mountain_car_table(logs):
+    car = mountain_car()
+    policy = natural_gradient_step(car)
+    steps, truth = car.horizon, 1 + car.value(policy) / car.horizon
+    ceiling = (car.table(policy) / car.logging).max() ** steps
+    limits = {"floor": 0, "ceiling": ceiling, "delta": DELTA}
+    bounds, largest = {name: [] for name in [*BOUNDS, "default"]}, []
+    for seed in range(logs):
+        log = car.simulate(100_000, seed)
+        trace = Trace.of(step_ratios(log, policy), log.reward, lengths=log.lengths)
+        scores = trace.weights.final * (1 + trace.returns / car.horizon)
+        largest.append(scores.max())
+        for name, method in BOUNDS.items():
+            # Only the bets need the range of the mean. The others are shown unclipped.
+            known = {"mean_range": (0, 1)} if method.needs == "largest_mean" else {}
+            bounds[name].append(method.lower(scores, **limits, **known))
+        # Each end of `evaluate`'s interval takes half of its delta.
+        default = armor.evaluate(log, policy, delta=2 * DELTA, **car.declared).policies[0]
+        bounds["default"].append(1 + default.lower_bound / steps)
+    print(f"Mountain car: truth {truth:.4f}, largest possible score {ceiling:.3g}, ", end="")
+    print(f"largest seen {np.median(largest):.0f} (median), mean of {logs} logs")
+    gap = truth - np.mean(bounds["cut"])
+    rows = []
+    for name, each in bounds.items():
+        mean, misses = np.mean(each), np.sum(np.array(each) > truth)
+        shown = f"{mean:.4f}" if mean > 0 else f"{mean:,.0f}"
+        rows.append([name, shown, f"{(truth - mean) / gap:,.2f}", misses])
+    table(["Bound", "Mean lower bound", "Distance to the truth, over CUT's", "Misses"], rows)
+
+
+def weighted_coins(rng, size):
+    heads = rng.binomial(10, 0.5, size)
+    return 1.4**heads * 0.6 ** (10 - heads) * heads / 10
+
+
+def coverage(trials):
+    cases = {
+        "Coin 0.3, n = 100": (lambda rng: rng.random(100) < 0.3, 0.3, 1),
+        "Rare loss 0.97, n = 50": (lambda rng: rng.random(50) < 0.97, 0.97, 1),
+        "Heavy tail 0.7, n = 200": (lambda rng: weighted_coins(rng, 200), 0.7, 1.4**10),
+        "Heavy tail 0.7, n = 2,000": (lambda rng: weighted_coins(rng, 2000), 0.7, 1.4**10),
+    }
+    rows = [[name] for name in BOUNDS]
+    for sample, mean, ceiling in cases.values():
+        samples = [sample(np.random.default_rng(seed)) for seed in range(trials)]
+        limits = {"floor": 0, "ceiling": ceiling, "mean_range": (0, 1), "delta": DELTA}
+        for row, method in zip(rows, BOUNDS.values(), strict=True):
+            bounds = np.array(
+                [method.lower(each, **limits, seed=trials + i) for i, each in enumerate(samples)]
+            )
+            row.append(f"{bounds.mean():.3f} ({np.mean(bounds > mean):.1%})")
+    print(f"Mean lower bound (share of misses) over {trials} samples")
+    table(["Bound", *cases], rows)
+
+
+def main(*, trials: int = 100, figure: Path = Path("docs/img/estimators.svg")):
+    """`trials` logs for each size; a fifth as many of mountain car; ten times as many samples."""
+    mountain_car_table(max(1, trials // 5))
+    estimators(trials, figure)
+    coverage(10 * trials)
+
+
+if __name__ == "__main__":
+    run(main)
