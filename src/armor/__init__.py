@@ -11,6 +11,7 @@ from armor.version import __version__
 
 _HOMES = {
     "read_log": "armor.logs.read",
+    "scan_log": "armor.logs.read",
     "Log": "armor.logs.log",
     "read_policy": "armor.policies.read",
     "load_policy": "armor.policies.file",

@@ -127,7 +127,7 @@ def test_the_mean_score_never_exceeds_the_gain_nor_a_score_the_floor(
         guessed = np.where(rng.random((2, 3)) < 0.5, world.logger, sparse_rows(rng) / 2)
         guessed *= rng.random((2, 3)) < (0.6 if guess == "partial" else 1)
         test.logger = table_policy(guessed, fallback=running_system(["action"]))
-    paired = test._pair(table_policy(ours, (*KEYS, DEFER)), log)
+    paired = test.pair(table_policy(ours, (*KEYS, DEFER)), log)
     gain = world.value(ours[:, :3] + ours[:, 3:] * world.logger) - value
     assert world.mean(paired.scores(cap)) <= gain + 1e-9
     assert paired.scores(cap).min() >= paired.floor(cap)
@@ -140,7 +140,7 @@ def test_with_support_the_cap_costs_no_bias(seed, cap, declared):
     ours, theirs = (sparse_rows(rng) * (world.logger > 0) for _ in range(2))
     ours, theirs = (table / table.sum(axis=1, keepdims=True) for table in (ours, theirs))
     aim = Aim(question=Question(return_range=(0, 1)), baseline=table_policy(theirs))
-    scores = PairedTest(world.log, aim)._pair(table_policy(ours), world.log).scores(cap)
+    scores = PairedTest(world.log, aim).pair(table_policy(ours), world.log).scores(cap)
     assert world.mean(scores) == pytest.approx(world.value(ours) - world.value(theirs))
 
 
@@ -152,7 +152,7 @@ def test_in_one_step_what_both_policies_do_unseen_costs_nothing():
     new = table_policy(np.hstack([np.tile([0.5, 0, 0], (2, 1)), shared]), keys)
     test = PairedTest(log, Aim(question=Question(return_range=(0, 1), horizon=1), baseline=old))
     gain = (world.returns[(0,)] - world.value(world.logger)) / 2
-    assert world.mean(test._pair(new, log).scores(5)) == pytest.approx(gain)
+    assert world.mean(test.pair(new, log).scores(5)) == pytest.approx(gain)
 
 
 def test_weights_that_overflow_give_finite_scores():

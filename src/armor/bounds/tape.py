@@ -76,6 +76,10 @@ class Tape:
         pieces = own.pieces + seam.pieces + other.pieces
         return replace(own, pieces=pieces, tail=np.concatenate([seam.tail, other.tail]))
 
+    def __neg__(self) -> Tape:
+        pieces = (replace(each, total=-each.total, values=-each.values) for each in self.pieces)
+        return replace(self, lead=-self.lead, pieces=tuple(pieces), tail=-self.tail)
+
     @cached_property
     def blocks(self) -> list[Block]:
         """Of a whole sample."""

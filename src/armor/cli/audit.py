@@ -1,7 +1,6 @@
 """`armor audit`."""
 
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +15,7 @@ from armor.logs.options import Reading
 from armor.logs.read import read_log
 from armor.options import keywords
 from armor.report.audit import plot_format
+from armor.workers import connected
 
 
 def run(
@@ -23,6 +23,7 @@ def run(
     log: str | None = None,
     plot: Path | None = None,
     workers: int = 1,
+    scheduler: str | None = None,
     json: bool = False,
     plan: Annotated[Plan | None, Parameter(name="*", group="The audit")] = None,
     question: QuestionOptions = None,
@@ -40,16 +41,22 @@ def run(
         Also draw the results in this .svg, .png or .pdf file.
     workers
         How many processes share the trials. The result does not depend on it.
+    scheduler
+        The address of a Dask scheduler, whose workers then share the trials.
     json
         Print the result as JSON, and nothing else.
     """
     if workers < 1:
         raise InputError(f"--workers is {workers}.", "Give 1 or more.")
+    if workers > 1 and scheduler:
+        raise InputError("--workers and --scheduler each say where to work.", "Give only one.")
     if reading and not log:
         raise InputError("A domain has no columns to name.", "Add --log FILE.")
     if plot:
         plot_format(plot)
-    pool = ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else nullcontext()
+    pool = (
+        ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else connected(scheduler)
+    )
     with showing_progress(), pool as executor:
         read = read_log(log, **keywords(reading)) if log else None
         result = audit(*domain, log=read, executor=executor, **keywords(plan, question))

@@ -6,11 +6,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from armor.cli.console import show, showing_progress
-from armor.cli.groups import QuestionOptions, ReadingOptions
+from armor.cli.groups import QuestionOptions, ReadingOptions, Scheduler, ShardingOptions
 from armor.estimators.settings import Methods
 from armor.jobs.evaluate import evaluate
-from armor.logs.read import read_log
+from armor.logs.read import scan_log
 from armor.options import keywords
+from armor.workers import connected
 
 
 def run(
@@ -24,6 +25,8 @@ def run(
     question: QuestionOptions = None,
     reading: ReadingOptions = None,
     methods: Annotated[Methods | None, Parameter(name="*", group="Methods")] = None,
+    sharding: ShardingOptions = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Estimate and bound the value of one policy or several.
 
@@ -41,9 +44,9 @@ def run(
     json
         Print the result as JSON.
     """
-    with showing_progress():
-        read, options = read_log(log, **keywords(reading)), keywords(question, methods)
-        result = evaluate(read, policy, baseline=baseline, **options)
+    with showing_progress(), connected(scheduler) as client:
+        scan, options = scan_log(log, **keywords(reading, sharding)), keywords(question, methods)
+        result = evaluate(scan, policy, baseline=baseline, executor=client, **options)
     if out:
         from armor.report.evaluation_page import save_evaluation
 

@@ -4,16 +4,24 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from armor.cli.console import show, showing_progress
-from armor.cli.groups import BAR, METHOD, QuestionOptions, ReadingOptions
+from armor.cli.groups import (
+    BAR,
+    METHOD,
+    QuestionOptions,
+    ReadingOptions,
+    Scheduler,
+    ShardingOptions,
+)
 from armor.jobs.improve import improve
 from armor.jobs.method import Method
-from armor.logs.read import read_log
+from armor.logs.read import scan_log
 from armor.options import keywords
 from armor.report.outputs import check_folder
 from armor.safety.certificate import Markov
 from armor.safety.goal import Goal
 from armor.safety.verdict import Verdict
 from armor.search.neural import Neural
+from armor.workers import connected
 
 
 def run(
@@ -28,6 +36,8 @@ def run(
     method: Annotated[Method | None, METHOD] = None,
     markov: Annotated[Markov | None, METHOD] = None,
     neural: Annotated[Neural | None, Parameter(name="*", group="With --search neural")] = None,
+    sharding: ShardingOptions = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Search for a better policy, and answer adopt or keep.
 
@@ -45,8 +55,8 @@ def run(
     options = keywords(question, goal, method, markov, neural)
     if out and options.get("search") == "neural" and not options.get("checkpoints"):
         options["checkpoints"] = out / "checkpoints"
-    with showing_progress():
-        verdict = improve(read_log(log, **keywords(reading)), **options)
+    with showing_progress(), connected(scheduler) as client:
+        verdict = improve(scan_log(log, **keywords(reading, sharding)), executor=client, **options)
         if out:
             verdict.save(out)
     show(verdict, json, _files(out, verdict) if out else "")

@@ -18,6 +18,7 @@ _ROUNDED = 0.005  # of probability, which rounded propensities may leave unexpla
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnostics:
+    episodes: int
     effective_episodes: float  # (Σρ)² / Σρ²
     mean_weight: float  # 1 on average, given support and true propensities
     largest_weight: float
@@ -33,6 +34,7 @@ def diagnostics(case: Case) -> Diagnostics:
         total = float(np.exp(weights.log_totals[-1]))
     unsupported, known = _unsupported(case)
     return Diagnostics(
+        episodes=case.log.episodes,
         effective_episodes=weights.effective_episodes,
         mean_weight=total / case.log.episodes,
         largest_weight=total * share,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
+from itertools import chain
 from math import ceil
 from numbers import Integral
 from os import PathLike
@@ -27,6 +28,7 @@ from armor.options import shared_out
 from armor.result import Result
 from armor.search.task import Task
 from armor.search.tree import state_cells
+from armor.workers import mapped
 
 _DOMAINS = ("marketing", "rare-catastrophe", "minus-one")
 _SIZES: Sequence[int] = (400, 3000)
@@ -135,14 +137,13 @@ class Audit(Result):
         import_module("armor.report.audit").save_plot(self, path)
 
 
-def audit(
-    *domains: str | Domain, log: Any = None, executor: Executor | None = None, **options: Any
-) -> Audit:
+def audit(*domains: str | Domain, log: Any = None, executor: Any = None, **options: Any) -> Audit:
     """Run methods on many logs from these domains, or from a model fitted to `log`.
 
     The keywords are the fields of `Plan` and `Question`. `method` may also map names of your own
     to keywords for `improve`, with `test="none"` to adopt whatever the search proposes. Every
-    method sees the same logs, and the result does not depend on the executor.
+    method sees the same logs, and the result does not depend on `executor`, which may be a
+    Dask client.
     """
     plan, question = shared_out(options, Plan, Question)
     if log is None:
@@ -176,16 +177,20 @@ def audit(
     )
 
 
-def _mapped(run: Trials, seeds: list[int], executor: Executor | None, name: str) -> list[Trial]:
-    results = executor.map(run, seeds, chunksize=_BATCH) if executor else map(run, seeds)
-    trials = []
-    for _ in progress.track(seeds, f"{run.domain.name}, {name}, {run.episodes:,} episodes"):
-        quiet = progress.listener.set(None)
-        try:
-            trials.append(next(results))
-        finally:
-            progress.listener.reset(quiet)
-    return trials
+def _mapped(run: Trials, seeds: list[int], executor: Any, name: str) -> list[Trial]:
+    batches = [seeds[first : first + _BATCH] for first in range(0, len(seeds), _BATCH)]
+    stage, work = f"{run.domain.name}, {name}, {run.episodes:,} episodes", partial(_batch, run)
+    if executor:
+        return list(chain(*mapped(work, batches, executor, stage)))
+    return list(chain(*map(work, progress.track(batches, stage))))
+
+
+def _batch(run: Trials, seeds: list[int]) -> list[Trial]:
+    quiet = progress.listener.set(None)
+    try:
+        return list(map(run, seeds))
+    finally:
+        progress.listener.reset(quiet)
 
 
 def _named(domains: Sequence[str | Domain], plan: Plan, question: Question) -> list[Domain]:

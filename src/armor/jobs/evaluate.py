@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,26 +11,46 @@ from armor.errors import InputError
 from armor.estimators.case import Case
 from armor.estimators.settings import Methods
 from armor.estimators.study import Study, resolved
+from armor.logs.large import opened
 from armor.logs.log import Log
+from armor.logs.options import Scan
 from armor.logs.question import Question
-from armor.logs.read import read_log, record_of
+from armor.logs.read import record_of
+from armor.logs.shards import Sharded
 from armor.options import name_of, recorded, shared_out
 from armor.safety import remarks
-from armor.safety.appraisal import Appraiser, as_costs, negated, value_of
+from armor.safety.appraisal import Appraiser, as_costs, figures_of, negated, value_of
 from armor.safety.evaluation import Evaluation
 from armor.safety.intervals import bounder_for
 from armor.safety.selection import fair_choice
+from armor.safety.sharded_evaluation import ShardedBounds, sharded_figures
+from armor.tables.labels import name_list
 
 
-def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> Evaluation:
+def evaluate(
+    log: Any, policy: Any, *, baseline: Any = None, executor: Any = None, **options: Any
+) -> Evaluation:
     """One recommended estimate and one valid interval for each policy, with diagnostics.
 
     `policy` is one policy, a list of them, or a dict of them by name. Each, and `baseline`, is
     a `Policy`, a path, a table, or a text such as "uniform". The other keywords are the fields of
     `Question` and `Methods`. Without a declared range there are estimates and no bounds.
+    `executor`, which may be a Dask client, runs the shards of a large log.
     """
-    log, (question, methods) = read_log(log), shared_out(options, Question, Methods)
+    question, methods = shared_out(options, Question, Methods)
     specs = [*_named(log, policy).items(), _name_and(baseline, "baseline")]
+    plain, policies = recorded(methods) == recorded(Methods()), [spec for _, spec in specs]
+    with opened(log, question, executor, shardable=plain, policies=policies) as (log, sharded):
+        return _evaluation(log, sharded, specs, question, methods)
+
+
+def _evaluation(
+    log: Log,
+    sharded: Sharded | None,
+    specs: list[tuple[str, Any]],
+    question: Question,
+    methods: Methods,
+) -> Evaluation:
     policies = [resolved(log, spec, methods) for _, spec in specs]
     study = Study.of(log, question, methods, policies)
     *cases, reference = (
@@ -41,9 +62,16 @@ def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> 
     if len(cases) == 1 and methods.gap:
         raise InputError("--gap chooses among several policies.", "Add another --policy.")
 
-    bounder, baseline_value = bounder_for(study), value_of(reference)
+    bounder = bounder_for(study)
+    if sharded:
+        sharded = replace(sharded, head=study.log)
+        figures = sharded_figures(sharded, cases, reference)
+        bounder = bounder and ShardedBounds(sharded, cases, reference)
+        baseline_value = value_of(reference, figures(reference))
+    else:
+        figures, baseline_value = figures_of, value_of(reference)
     appraiser = Appraiser(reference, baseline_value, bounder, question.delta / len(cases))
-    values = [appraiser.appraise(case) for case in cases]
+    values = [appraiser.appraise(case, figures(case)) for case in cases]
 
     guarantee = bounder.guarantee if bounder else None
     drifts = any(value.forecast and value.forecast.drifts for value in values)
@@ -60,8 +88,8 @@ def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> 
         fair_selection=fair_choice(cases, methods.gap, question.delta) if methods.gap else None,
         outcome=log.reward_column,
         is_cost=log.is_cost,
-        episodes=log.episodes,
-        steps=log.steps,
+        episodes=values[0].diagnostics.episodes,
+        steps=(sharded or log).steps,
         assumptions=remarks.assumptions(study, bounder, reference.name),
         notes=remarks.log_notes(study, bounder),
         calibration=study.estimated.calibration if study.estimated else None,
@@ -76,9 +104,10 @@ def evaluate(log: Log, policy: Any, *, baseline: Any = None, **options: Any) -> 
     )
 
 
-def _named(log: Log, policy: Any) -> dict[str, Any]:
+def _named(log: Any, policy: Any) -> dict[str, Any]:
     """A dict with an action column is one policy's table; any other names several policies."""
-    action_names = {name.casefold() for name in ("action", *log.action_columns)}
+    own = name_list(log.reading.action) if isinstance(log, Scan) else ()
+    action_names = {name.casefold() for name in ("action", *getattr(log, "action_columns", own))}
     if isinstance(policy, Mapping) and not action_names & {str(key).casefold() for key in policy}:
         pairs = [(str(name), spec) for name, spec in policy.items()]
     else:

@@ -9,10 +9,12 @@ from armor.jobs.certified import certified
 from armor.jobs.held_out import held_out
 from armor.jobs.method import Method
 from armor.jobs.neural import improve_neurally
+from armor.logs.large import opened
 from armor.logs.log import Log
 from armor.logs.policy import policy_for
 from armor.logs.question import Question
-from armor.logs.read import read_log, record_of
+from armor.logs.read import record_of
+from armor.logs.shards import Sharded
 from armor.options import name_of, recorded, shared_out
 from armor.policies.base import Policy
 from armor.policies.file import fingerprint
@@ -27,20 +29,28 @@ from armor.safety.verdict import Verdict
 from armor.search.neural import Neural
 
 
-def improve(log: Any, **options: Any) -> Verdict:
+def improve(log: Any, *, executor: Any = None, **options: Any) -> Verdict:
     """Look for a better policy, and adopt it only if the log shows that it is better.
 
     The chance of adopting a policy that is not better is at most `delta`. The keywords are the
     fields of `Question`, `Method`, `Goal`, `Markov` and `Neural`. `baseline` and `candidate` may
     also be a `Policy` or a data frame, and `search` a function from a `Task` to a policy.
+    `executor`, which may be a Dask client, runs the shards of a large log.
     """
     settings = shared_out(options, Question, Method, Goal, Markov, Neural)
+    question, method, goal, *_ = settings
+    policies, columns = [method.baseline, method.candidate], [each[0] for each in goal.guardrail]
+    with opened(
+        log, question, executor, shardable=method.can_shard, policies=policies, columns=columns
+    ) as (log, sharded):
+        return _unless_the_logger_learned(_verdict(log, sharded, settings), log, method)
+
+
+def _verdict(log: Log, sharded: Sharded | None, settings: Sequence[Any]) -> Verdict:
     question, method, goal, markov, neural = settings
-    log = read_log(log)
     if method.search == "neural":
         record = partial(_record, log, settings)
-        found = improve_neurally(log, question, method, goal, markov, neural, record)
-        return _unless_the_logger_learned(found, log, method)
+        return improve_neurally(log, question, method, goal, markov, neural, record)
     if neural != Neural():
         raise InputError("An option of the neural search is set.", "Add --search neural.")
     if log.continuous_action is not None:
@@ -56,9 +66,9 @@ def improve(log: Any, **options: Any) -> Verdict:
     if method.certifies:
         findings, assumptions = certified(log, outcomes, method, candidate, markov)
     else:
-        findings, assumptions = held_out(log, outcomes, method, candidate)
+        findings, assumptions = held_out(log, outcomes, method, candidate, sharded)
 
-    verdict = decide(
+    return decide(
         log,
         outcomes[0].aim,
         findings,
@@ -66,8 +76,8 @@ def improve(log: Any, **options: Any) -> Verdict:
         assumptions=[*assumptions, *wording.of_the_run(log, method.baseline)],
         baseline_name=baseline_name,
         record=_record(log, settings[:-1], baseline),
+        episodes=sharded.shards.episodes if sharded else None,
     )
-    return _unless_the_logger_learned(verdict, log, method)
 
 
 def _record(log: Log, settings: Sequence[Any], baseline: Policy | None) -> dict[str, Any]:

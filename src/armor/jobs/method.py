@@ -44,6 +44,10 @@ class Method:
     def certifies(self) -> bool:
         return self.markov and not self.approximate
 
+    @property
+    def can_shard(self) -> bool:
+        return not (self.markov or self.approximate or self.test or self.search == "neural")
+
     def __post_init__(self) -> None:
         if not 0 <= self.explore < 1:
             raise InputError(f"--explore is {self.explore}.", "Give a share below 1, like 0.05.")

@@ -9,6 +9,7 @@ import numpy as np
 from armor.arrays import Bools
 from armor.errors import InputError, suggest
 from armor.logs.episodes import Episodes
+from armor.logs.options import Reading
 from armor.logs.roles import Roles
 from armor.tables.labels import shortest
 from armor.tables.source import Edited, Source
@@ -18,10 +19,24 @@ _CONDITION = re.compile(r"([^=!<>]+)(<=|>=|!=|==|=|<|>)(.*)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
+class NoEpisodeError(InputError):
+    """--where left nothing."""
+
+
+def edited_columns(reading: Reading) -> list[str]:
+    filters = filter(None, map(_CONDITION.fullmatch, _listed(reading.where)))
+    names = [rule.partition(":")[0] for rule in _listed(reading.recode)]
+    return [name.strip() for name in (*names, *(parts[1] for parts in filters))]
+
+
+def _listed(rules: str | Sequence[str] | None) -> Sequence[str]:
+    return [rules] if isinstance(rules, str) else rules or ()
+
+
 def recoded(
     table: Source, roles: Roles, rules: str | Sequence[str] | None, notes: list[str]
 ) -> Source:
-    for rule in [rules] if isinstance(rules, str) else rules or ():
+    for rule in _listed(rules):
         name, _, listed = (part.strip() for part in rule.partition(":"))
         pairs = [pair.partition("=") for pair in listed.split(",")]
         if not all(equals for _, equals, _ in pairs):
@@ -45,7 +60,7 @@ def filtered(
 ) -> Episodes:
     """Whole episodes, chosen by their first step: later ones depend on the actions taken."""
     table = episodes.table
-    for rule in [rules] if isinstance(rules, str) else rules or ():
+    for rule in _listed(rules):
         if not (parts := _CONDITION.fullmatch(rule)):
             raise InputError(
                 f"--where is {rule!r}.", "Write it like size=1, site=A,B or 'age>=65'."
@@ -57,9 +72,10 @@ def filtered(
             raise InputError(problem, cure, file=table.name, column=name)
         kept = _holds(table, name, relation, value)[episodes.first_rows]
         if not kept.any():
-            raise InputError(f"No episode has {rule}.", "Loosen --where.", file=table.name)
+            raise NoEpisodeError(f"No episode has {rule}.", "Loosen --where.", file=table.name)
+        counts = f"{kept.sum():,} of {len(kept):,} " if table.unmatched is None else ""
         notes.append(
-            f"Only the {kept.sum():,} of {len(kept):,} episodes with {rule} count, so the answer "
+            f"Only the {counts}episodes with {rule} count, so the answer "
             f"is about such episodes alone, and {name} must be fixed before the first action."
         )
         episodes = episodes.keep(kept)
@@ -85,4 +101,8 @@ def _label(table: Source, name: str, typed: str) -> str:
         if label in labels or not label:
             return label
     problem = f"No row has the value {typed.strip()!r}."
-    raise InputError(problem, suggest(typed, labels[:1000]), file=table.name, column=name)
+    error = InputError(problem, suggest(typed, labels[:1000]), file=table.name, column=name)
+    if table.unmatched is None:
+        raise error
+    table.unmatched.append(error)
+    return typed.strip()

@@ -49,7 +49,8 @@ class Episodes:
         if wrong.any():
             row = self.origin[wrong].min()
             if (others := int(wrong.sum()) - 1) > 0:
-                problem += f" So it is in {others:,} other {'row' if others == 1 else 'rows'}."
+                count = f"{others:,}" if self.table.unmatched is None else f"at least {others:,}"
+                problem += f" So it is in {count} other {'row' if others == 1 else 'rows'}."
             elif (
                 self.table.files and "missing" in problem + cure and row in (0, self.table.size - 1)
             ):
@@ -116,9 +117,7 @@ class Episodes:
     def unit_ids(self, roles: Roles, max_cluster_size: int | None) -> Hashes:
         if roles.cluster and max_cluster_size:
             self._check_clusters(roles.cluster, max_cluster_size)
-        if column := roles.cluster or roles.episode:
-            return hashes_of(self.table.column(column).take(self.first_rows))
-        return mix(self.origin.astype(np.uint64))
+        return unit_ids(self.table, roles, self.first_rows)
 
     def _check_clusters(self, column: str, largest: int) -> None:
         self.require(column, "cluster's id")
@@ -134,3 +133,10 @@ class Episodes:
                 f"This cluster has {sizes.max():,} episodes, over the declared {largest:,}.",
                 "Raise --max-cluster-size to the most that any cluster could have.",
             )
+
+
+def unit_ids(table: Source, roles: Roles, rows: Ints) -> Hashes:
+    """A stable hash of each row's cluster, or else of its episode, or else of its place."""
+    if column := roles.cluster or roles.episode:
+        return hashes_of(table.column(column).take(rows))
+    return mix(table.places(rows).astype(np.uint64))

@@ -105,6 +105,13 @@ class Log:
         new = tuple(key for key in keys if index.find(key) < 0)
         return replace(self, actions=self.actions + new) if new else self
 
+    def coded_as(self, actions: tuple[Key, ...]) -> Log:
+        """The same log with these actions in this order. They must include its own."""
+        if actions == self.actions:
+            return self
+        places = np.array(list(map(KeyIndex(actions).find, self.actions)))
+        return replace(self, actions=actions, action=places[self.action])
+
     def rows(self, names: Sequence[str]) -> Rows:
         """Any columns of the source, step by step."""
         others = [name for name in names if name not in self.state.columns]

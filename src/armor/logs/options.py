@@ -1,6 +1,10 @@
 """How to read a log. These are `read_log`'s keywords and every command's reading options."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from armor.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,3 +69,32 @@ class Reading:
     missing_reward: float | None = None
     where: tuple[str, ...] = ()
     recode: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sharding:
+    """How a large Parquet log is cut up.
+
+    Parameters
+    ----------
+    shard_rows
+        About how many rows each task holds in memory. A log over four times this is cut up.
+    scratch
+        A folder for the shards, which every worker must see. By default, the temporary folder.
+    """
+
+    shard_rows: int = 1_000_000
+    scratch: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.shard_rows < 1000:
+            raise InputError(f"--shard-rows is {self.shard_rows}.", "Give 1,000 or more.")
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A log that has been named but not read."""
+
+    source: Any
+    reading: Reading
+    sharding: Sharding

@@ -29,6 +29,7 @@ from armor.tables.labels import (
     shortest,
 )
 from armor.tables.read import open_table
+from armor.tables.source import Source
 
 
 def policy_for(log: Log, spec: Any) -> Policy:
@@ -65,6 +66,19 @@ def _key(log: Log, text: str) -> Key:
     """An action typed as one text: its several columns are joined by +."""
     parts = text.split("+") if len(log.action_columns) > 1 else [text]
     return tuple(shortest(part.strip()) for part in parts)
+
+
+def columns_read_by(spec: Any, table: Source) -> list[str]:
+    """The columns of a log's table that `policy_for` may need for this policy."""
+    kind, _, detail = spec.partition(":") if isinstance(spec, str) else ("", "", "")
+    if spec is None or kind in ("logged", "estimated", "uniform"):
+        return []
+    if kind == "columns":
+        return [name for name in table.names if name.casefold().startswith(detail.casefold())]
+    if kind == "column":
+        return list(name_list(detail))
+    saved = isinstance(spec, Policy) or is_saved(spec)
+    return list(filter(table.has, read_policy(spec).columns if saved else open_table(spec).names))
 
 
 def _uniform(log: Log, keys: tuple[Key, ...]) -> Policy:

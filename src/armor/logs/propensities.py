@@ -68,8 +68,7 @@ def with_logging_policy(log: Log, spec: Any, column: str | None, notes: list[str
             )
     index = KeyIndex([*log.actions, DEFER])
     actions = in_order([*log.actions, *(key for key in policy.keys if index.find(key) < 0)])
-    action = np.array(list(map(KeyIndex(actions).find, log.actions)))[log.action]
-    return replace(log, actions=actions, action=action, propensity=declared, logging_policy=policy)
+    return replace(log.coded_as(actions), propensity=declared, logging_policy=policy)
 
 
 def _check_action_count(log: Log, notes: list[str]) -> None:

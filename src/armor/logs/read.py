@@ -15,7 +15,7 @@ from armor.logs.episodes import Episodes
 from armor.logs.formats.converted import Converted
 from armor.logs.formats.detect import open_log
 from armor.logs.log import Log
-from armor.logs.options import Reading
+from armor.logs.options import Reading, Scan, Sharding
 from armor.logs.propensities import logged_propensities, with_logging_policy
 from armor.logs.roles import Roles
 from armor.logs.shares import check_shares, unrounded
@@ -26,6 +26,7 @@ from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, shortest
 from armor.version import __version__
 
 _LARGEST = 1e100
+_MOST_ROWS = 50_000_000
 
 
 def read_log(source: Any, **options: Any) -> Log:
@@ -35,12 +36,22 @@ def read_log(source: Any, **options: Any) -> Log:
     `settings["notes"]` of the result says in plain words what the options changed or assumed.
     """
     (reading,) = shared_out(options, Reading)
+    if isinstance(source, Scan):
+        source, reading = source.source, source.reading
     if isinstance(source, Log):
         return source
     progress.stage("Reading the log")
     log = log_from(open_log(source), reading)
     check_shares(log)
     return log
+
+
+def scan_log(source: Any, **options: Any) -> Scan:
+    """Name a log without reading it, so that `improve` or `evaluate` can take it in shards.
+
+    The keywords are the fields of `Reading` and `Sharding`.
+    """
+    return Scan(source, *shared_out(options, Reading, Sharding))
 
 
 def record_of(log: Log) -> dict[str, Any]:
@@ -58,6 +69,13 @@ def log_from(converted: Converted, reading: Reading) -> Log:
     table, reading, notes = converted.table, converted.completing(reading), list(converted.notes)
     if table.size == 0:
         raise InputError("The log has no rows.", "Give one row for each step.", file=table.name)
+    if table.size > _MOST_ROWS:
+        raise InputError(
+            f"It has {table.size:,} rows, and a log in memory may have {_MOST_ROWS:,}.",
+            "Give Parquet files to `improve` or `evaluate` (in Python, through `scan_log`), with "
+            "the default test and estimators and without --time. They then work in shards.",
+            file=table.name,
+        )
     roles = Roles.of(table, reading)
     table = recoded(table, roles, reading.recode, notes)
     episodes = filtered(Episodes.of(table, roles), roles, reading.where, notes)
@@ -161,10 +179,9 @@ def _rewards(episodes: Episodes, column: str, reading: Reading, notes: list[str]
     elif not isfinite(filler):
         raise InputError(f"--missing-reward is {filler}.", "Give a finite number.")
     elif missing.any():
-        values[missing] = filler
-        notes.append(
-            f"A missing {kind} counts as {filler:g} ({missing.sum():,} of {len(values):,} rows)."
-        )
+        values[missing], is_whole = filler, episodes.table.unmatched is None
+        counts = f" ({missing.sum():,} of {len(values):,} rows)"
+        notes.append(f"A missing {kind} counts as {filler:g}{counts * is_whole}.")
     return 0.0 - values if reading.cost else values
 
 

@@ -48,6 +48,11 @@ class Roles:
         return roles
 
     @property
+    def columns(self) -> list[str]:
+        named = (own if isinstance(own, tuple) else (own,) for own in vars(self).values())
+        return [name for names in named for name in names if name]
+
+    @property
     def outcomes(self) -> tuple[str, ...]:
         """The columns that are not known until the action is chosen."""
         later = (*self.action, self.reward, *self.next_state, self.propensity, self.truncated)

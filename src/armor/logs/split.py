@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from armor.arrays import Floats, Hashes, Ints, mix, offsets_of
 from armor.errors import InputError
 from armor.logs.log import Log
+
+if TYPE_CHECKING:
+    from armor.logs.shards import Shards
+
+
+class Split(NamedTuple):
+    train: Log
+    rest: Log | Shards  # to test on
+    more: Shards | None = None  # further training episodes, if `train` is only their first shard
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +59,12 @@ class Units:
     def pilot(self) -> int:
         """How many units are enough to set up the test of a policy that was fixed in advance."""
         return min(max(self.before(0.02), min(30, len(self) // 5)), 5000)
+
+    def pilot_split(self) -> Split:
+        return Split(*self.split(self.pilot))
+
+    def split_at(self, share: float) -> Split:
+        return Split(*self.split(self.before(share)))
 
     def split(self, first: int) -> tuple[Log, Log]:
         """The first units and the rest, with at least one on each side."""

@@ -11,6 +11,7 @@ from armor.arrays import Floats, Ints, pair_up
 from armor.errors import InputError
 from armor.logs.log import Log
 from armor.models.mdp import MDP
+from armor.models.moves import Moves
 from armor.policies.base import Choices
 from armor.tables.labels import KeyIndex
 
@@ -80,32 +81,25 @@ class Counts:
 
     visits: Floats
     reward_sum: Floats
-    reward_square_sum: Floats
     moves: sparse.csr_array
     ends: Floats
     starts: Floats  # by state
 
     @classmethod
     def of(cls, log: Log, state: Ints, following: Ints, states: int) -> Counts:
-        actions = len(log.actions)
-        check_pairs(states, actions)
-        pair = state * actions + log.action
+        check_pairs(states, len(log.actions))
+        return cls.of_moves(Moves.of(log, state, following, states))
 
-        def total(weights: Floats | None = None) -> Floats:
-            sums = np.bincount(pair, weights, states * actions).astype(np.float64)
-            return sums.reshape(states, actions)
-
-        moved = following >= 0
+    @classmethod
+    def of_moves(cls, moves: Moves) -> Counts:
+        (states, actions), moved = moves.shape, moves.following >= 0
+        places = moves.pair[moved], moves.following[moved]
         return cls(
-            visits=total(),
-            reward_sum=total(log.reward),
-            reward_square_sum=total(log.reward**2),
-            moves=sparse.csr_array(
-                (np.ones(moved.sum()), (pair[moved], following[moved])),
-                shape=(states * actions, states),
-            ),
-            ends=total((following == END).astype(np.float64)),
-            starts=np.bincount(state[log.offsets[:-1]], minlength=states).astype(np.float64),
+            visits=moves.total(),
+            reward_sum=moves.total(moves.reward),
+            moves=sparse.csr_array((moves.count[moved], places), (states * actions, states)),
+            ends=moves.total(moves.following == END),
+            starts=moves.total(moves.is_first).sum(axis=1),
         )
 
     @property

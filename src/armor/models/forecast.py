@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -48,6 +49,10 @@ class Forecast:
             total += effect[np.minimum(grouping(log), len(effect) - 1)]
         return total
 
+    def surplus(self, log: Log) -> Floats:
+        """For each step, how far the return from there on beat what was foretold."""
+        return returns_to_go(log, self.question) - self.to_go(log)
+
     def returns(self, log: Log) -> Floats:
         """The whole return, as it could be foreseen just before each step's action."""
         discounted = self.question.discounted(log)
@@ -72,29 +77,37 @@ def is_measurement(log: Log, name: str) -> bool:
 
 
 def _groupings(log: Log) -> list[Grouping]:
+    """Partial functions, since a forecast is pickled for workers."""
     names = log.state.names
     measured = [name for name in names if is_measurement(log, name)]
-    groupings = [_bins(log, name) if name in measured else _labels(log, (name,)) for name in names]
+    groupings = [
+        _bins(log, name) if name in measured else labelling(log, (name,)) for name in names
+    ]
     if len(names) > 1 and not measured:
-        groupings.append(_labels(log, names))
-    if not log.one_step:
-        groupings.append(lambda other: np.minimum(other.step, _LAST_STEP))
-    return groupings
+        groupings.append(labelling(log, names))
+    return groupings if log.one_step else [*groupings, _step]
 
 
-def _labels(log: Log, names: tuple[str, ...]) -> Grouping:
-    index = KeyIndex(log.state.groups(names)[1])
+def _step(log: Log) -> Ints:
+    return np.minimum(log.step, _LAST_STEP)
 
-    def grouping(other: Log) -> Ints:
-        group, keys = other.state.groups(names)
-        return np.array([index.find(key) for key in keys], dtype=np.int64)[group]
 
-    return grouping
+def labelling(log: Log, names: tuple[str, ...]) -> Grouping:
+    return partial(_label, KeyIndex(log.state.groups(names)[1]), names)
+
+
+def _label(index: KeyIndex, names: tuple[str, ...], log: Log) -> Ints:
+    group, keys = log.state.groups(names)
+    return np.array([index.find(key) for key in keys], dtype=np.int64)[group]
 
 
 def _bins(log: Log, name: str) -> Grouping:
     edges = np.append(np.nanquantile(_numbers(log, name), np.arange(1, _BINS) / _BINS), np.inf)
-    return lambda other: np.searchsorted(edges, _numbers(other, name))  # NaN sorts last
+    return partial(_bin, edges, name)
+
+
+def _bin(edges: Floats, name: str, log: Log) -> Ints:
+    return np.searchsorted(edges, _numbers(log, name))  # NaN sorts last
 
 
 def _numbers(log: Log, name: str) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,16 @@ _NO_RANGE = "No range of returns was declared."
 _UNSUPPORTED = "The policy often takes actions that the logger never does."
 
 
+class Figures(NamedTuple):
+    values: dict[str, float]
+    undefined: dict[str, str]  # why each other estimate does not exist
+    found: Diagnostics
+
+
+def figures_of(case: Case) -> Figures:
+    return Figures(*estimates(case, chosen(case)), diagnostics(case))
+
+
 @dataclass(frozen=True, eq=False)
 class Appraiser:
     baseline: Case
@@ -34,10 +44,9 @@ class Appraiser:
     bounder: Bounder | None
     delta: float  # one policy's share
 
-    def appraise(self, case: Case) -> PolicyValue:
+    def appraise(self, case: Case, figures: Figures) -> PolicyValue:
         """In units of reward; `as_costs` turns them into costs."""
-        names, found = chosen(case), diagnostics(case)
-        values, undefined = estimates(case, names)
+        names, (values, undefined, found) = chosen(case), figures
 
         def attempt(name: str, compute: Callable[[], Found]) -> Found | None:
             progress.stage(f"Bounding {case.name}")
@@ -136,13 +145,13 @@ def recommended(
     return min(names, key=lambda name: max(slack, low - values[name], values[name] - high))
 
 
-def value_of(case: Case) -> float | None:
+def value_of(case: Case, figures: Figures | None = None) -> float | None:
     """One estimate alone, as for a baseline."""
     if case.is_logger:
-        return float(case.trace.returns.mean())
-    values, _ = estimates(case, _PREFERRED)
+        return figures.values["is"] if figures else float(case.trace.returns.mean())
+    values, _, found = figures or (*estimates(case, _PREFERRED), diagnostics(case))
     try:
-        return values[recommended(case, values, diagnostics(case))]
+        return values[recommended(case, values, found)]
     except UndefinedError:
         return None
 

@@ -28,8 +28,13 @@ def decide(
     assumptions: Sequence[str],
     baseline_name: str,
     record: Mapping[str, Any],
+    episodes: int | None = None,
 ) -> Verdict:
-    """The findings' bounds must hold together, so that any that passes may be adopted."""
+    """The findings' bounds must hold together, so that any that passes may be adopted.
+
+    If `log` is only a sample, `episodes` is the size of the whole.
+    """
+    episodes = episodes or log.episodes
     passed = [finding for finding in findings if finding.passes(aim.required)]
     if not findings:
         unchanged = Candidate("the baseline", aim.baseline)
@@ -40,7 +45,7 @@ def decide(
         best = max(findings, key=lambda finding: _closeness(finding, aim))
     baseline, candidate = aim.baseline, best.candidate.policy
     overall, changes = changes_between(log, baseline, candidate)
-    more = None if passed else _more_episodes(log, best, aim)
+    more = None if passed else _more_episodes(episodes, best, aim)
     kept = baseline.tested_against(baseline.baseline or baseline)
     value = _baseline_value(log, aim) if aim.benchmark is None else aim.benchmark
     return Verdict(
@@ -62,7 +67,7 @@ def decide(
         findings=tuple(findings),
         changes=changes,
         overall=overall,
-        episodes=log.episodes,
+        episodes=episodes,
         more_episodes=more,
         record=record,
     )
@@ -76,7 +81,7 @@ def _closeness(finding: Finding, aim: Aim) -> tuple[bool, float]:
     return not finding.caveat, (finding.gain - aim.required) / _margin(finding)
 
 
-def _more_episodes(log: Log, finding: Finding, aim: Aim) -> int | None:
+def _more_episodes(episodes: int, finding: Finding, aim: Aim) -> int | None:
     """Enough to tell the estimate from the bar, were it right; margins fall as 1/√episodes."""
     if finding.candidate.policy is aim.baseline or not isfinite(_margin(finding)):
         return None
@@ -89,7 +94,7 @@ def _more_episodes(log: Log, finding: Finding, aim: Aim) -> int | None:
         if -np.inf < guarded.lower_bound <= guarded.required
     ]
     growth = max((min(need / max(gap, 1e-300), 7) ** 2 for need, gap in gaps), default=2)
-    more = log.episodes * max(growth - 1, 0.5)
+    more = episodes * max(growth - 1, 0.5)
     unit = 10 ** max(floor(log10(more)) - 1, 0)
     return int(ceil(more / unit) * unit)
 

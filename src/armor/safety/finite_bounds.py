@@ -45,18 +45,10 @@ class Paired:
         pilot, rest = self.study.parts if sign > 0 else self._reversed_parts
         if rest.episodes == 0:
             return plain
-        low, high = self.study.question.required_limits(pilot)
-        # The bet's grid is finest at the pilot's estimate.
-        units = self.study.units
-        guess = sign * _weighted_mean(case, units.order[: units.offsets[self.study.pilot_size]])
-        aim = Aim(
-            question=self.study.question,
-            baseline=pilot.logger,
-            benchmark=high,
-            required=float(np.clip(guess, low, high)) - high,
-        )
+        aim = value_aim(case, pilot, sign)
         evidence = PairedTest(pilot, aim).weigh(case.discrete, rest)
-        return sign * max(high + evidence.lower_bound(delta * (1 - _PLAIN_SHARE)), sign * plain)
+        bound = (aim.benchmark or 0) + evidence.lower_bound(delta * (1 - _PLAIN_SHARE))
+        return sign * max(bound, sign * plain)
 
     def gain(self, case: Case, baseline: Case, delta: float) -> float:
         plain = self._plain.gain(case, baseline, delta * _PLAIN_SHARE)
@@ -73,8 +65,19 @@ class Paired:
 
     @cached_property
     def _reversed_parts(self) -> list[Log]:
-        parts = self.study.parts
-        return [replace(log, reward=-log.reward, is_cost=not log.is_cost) for log in parts]
+        return list(map(reversed_rewards, self.study.parts))
+
+
+def reversed_rewards(log: Log) -> Log:
+    return replace(log, reward=-log.reward, is_cost=not log.is_cost)
+
+
+def value_aim(case: Case, pilot: Log, sign: int) -> Aim:
+    """The gain over the top of the range. The bet's grid is finest at the pilot's estimate."""
+    study, (low, high) = case.study, case.study.question.required_limits(pilot)
+    guess = sign * _weighted_mean(case, study.units.order[: pilot.episodes])
+    required = float(np.clip(guess, low, high)) - high
+    return Aim(question=study.question, baseline=pilot.logger, benchmark=high, required=required)
 
 
 @dataclass(frozen=True, eq=False)

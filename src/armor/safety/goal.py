@@ -31,6 +31,11 @@ class Outcome:
         reward = -values if self.is_cost else values
         return replace(log, reward=reward, reward_column=self.column, is_cost=self.is_cost)
 
+    def checked(self, log: Log) -> Log:
+        """The view, unless it contradicts the declared range."""
+        self.aim.question.check(view := self.view(log))
+        return view
+
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:

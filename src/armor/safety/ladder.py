@@ -9,15 +9,19 @@ small part. An error at this rung or a later one needs this rung's bound to exce
 at the level handed to it. These levels sum to δ, so all reported bounds hold together.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 from armor import progress
 from armor.logs.log import Log
+from armor.logs.shards import Shards
 from armor.policies.base import Policy
 from armor.safety.evidence import Evidence, Test
 from armor.safety.finding import Candidate, Finding, Guarded
 from armor.safety.goal import Outcome
+from armor.safety.in_shards import Hearing, weighed_in_shards
+from armor.safety.paired import PairedTest
 
 _KEPT_FOR_THE_REPORT = 0.1  # of the level
 _HURDLE = 0.2  # standard errors, as the training episodes gauge them
@@ -30,16 +34,21 @@ class Judge:
     outcome: Outcome
     test: Test
     train: Log  # with the outcome as its reward
+    seen: float = 1.0  # the share of the training episodes that `train` holds
     _previews: dict[Policy, Evidence] = field(default_factory=dict)
 
     @classmethod
-    def panel(cls, test: type[Test], outcomes: Sequence[Outcome], train: Log) -> list["Judge"]:
+    def panel(
+        cls, test: type[Test], outcomes: Sequence[Outcome], train: Log, seen: float = 1.0
+    ) -> list["Judge"]:
         views = ((outcome, outcome.view(train)) for outcome in outcomes)
-        return [cls(outcome, test(view, outcome.aim), view) for outcome, view in views]
+        return [cls(outcome, test(view, outcome.aim), view, seen) for outcome, view in views]
 
     def preview(self, policy: Policy) -> Evidence:
         if policy not in self._previews:
-            self._previews[policy] = self.test.weigh(policy, self.train)
+            own = self.test.weigh(policy, self.train)
+            error, pull = own.standard_error * self.seen**0.5, own.worst_pull * self.seen
+            self._previews[policy] = replace(own, standard_error=error, worst_pull=pull)
         return self._previews[policy]
 
     def hurdle(self, candidate: Candidate) -> float:
@@ -52,16 +61,11 @@ class Judge:
 
 
 def climb(
-    rungs: Sequence[Candidate], judges: Sequence[Judge], log: Log, delta: float
+    rungs: Sequence[Candidate], judges: Sequence[Judge], log: Log | Shards, delta: float
 ) -> list[Finding]:
     """The first judge's outcome is the reward, and the others are guardrails. They share δ."""
-    views = [judge.outcome.view(log) for judge in judges]
     level, findings = delta / len(judges), []
-    for rung in rungs:
-        progress.stage(f"Testing {rung.name}")
-        weighed = [
-            judge.test.weigh(rung.policy, view) for judge, view in zip(judges, views, strict=True)
-        ]
+    for rung, weighed in zip(rungs, _weighed(rungs, judges, log), strict=True):
         bounds, spent = [evidence.lower_bound(level) for evidence in weighed], level
         hurdles = [] if rung is rungs[-1] else [judge.hurdle(rung) for judge in judges]
         cleared = [bound > hurdle for bound, hurdle in zip(bounds, hurdles, strict=False)]
@@ -69,11 +73,26 @@ def climb(
         for place in (place for place, above in enumerate(cleared) if above):
             reported = weighed[place].lower_bound(level * _KEPT_FOR_THE_REPORT)
             bounds[place] = max(hurdles[place], reported)
-        findings.append(_finding(rung, judges, weighed, bounds, spent, log))
+        findings.append(_finding(rung, judges, weighed, bounds, spent, log.episodes))
         if not goes_on:
             break
         level *= 1 - _KEPT_FOR_THE_REPORT
     return findings
+
+
+def _weighed(
+    rungs: Sequence[Candidate], judges: Sequence[Judge], log: Log | Shards
+) -> Iterator[Sequence[Evidence]]:
+    """Each rung's evidence on each outcome. Shards are read once, for all rungs."""
+    if isinstance(log, Shards):
+        policies = [rung.policy for rung in rungs]
+        hearings = [Hearing(cast(PairedTest, j.test), policies, j.outcome.checked) for j in judges]
+        yield from zip(*weighed_in_shards(hearings, log), strict=True)
+        return
+    views = [judge.outcome.view(log) for judge in judges]
+    for rung in rungs:
+        progress.stage(f"Testing {rung.name}")
+        yield [j.test.weigh(rung.policy, view) for j, view in zip(judges, views, strict=True)]
 
 
 def _finding(
@@ -82,7 +101,7 @@ def _finding(
     weighed: Sequence[Evidence],
     bounds: Sequence[float],
     level: float,
-    log: Log,
+    episodes: int,
 ) -> Finding:
     main = weighed[0]
     guardrails = (
@@ -99,7 +118,7 @@ def _finding(
         gain=main.gain,
         lower_bound=bounds[0],
         delta=level,
-        episodes=log.episodes,
+        episodes=episodes,
         effective_episodes=main.effective_episodes,
         largest_weight=main.largest_weight,
         standard_error=main.standard_error,

@@ -58,7 +58,7 @@ def policy_notes(case: Case, found: Diagnostics, forecast: NextPeriod | None) ->
 
 
 def _weight_notes(case: Case, found: Diagnostics) -> list[str]:
-    weights, episodes = case.trace.weights, case.log.episodes
+    weights, episodes = case.trace.weights, found.episodes
     if found.effective_episodes == 0:
         step = int(np.isfinite(weights.log_totals).sum()) + 1
         return [

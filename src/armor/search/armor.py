@@ -49,28 +49,28 @@ class Game:
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
-        log, following, gamma = stationary(cells)
-        self.fitted = Counts.of(log, cells.index, following, cells.count).fitted(gamma)
+        moves, gamma = stationary(cells)
+        self.fitted = Counts.of_moves(moves).fitted(gamma)
         visits = cells.visits
         self.shares = visits / cells.steps
 
         # A first look at the baseline's values tells how noisy each state's outcomes are.
         self.trust = visits / (visits + 1)
         values = self.fitted.state_values(self._acting(cells.baseline))
-        ahead = np.append(values, 0)[np.where(following == UNKNOWN, cells.index, following)]
-        target = log.reward + gamma * ahead
-        target -= (cells.total(target).sum(axis=1) / cells.steps[:, 0])[cells.index]
-        pooled = max(float(np.mean(target**2)), 1e-300)
-        squares = cells.total(target**2).sum(axis=1, keepdims=True)
+        following = np.where(moves.following == UNKNOWN, moves.state, moves.following)
+        target = moves.reward + gamma * np.append(values, 0)[following]
+        target -= (moves.total(target).sum(axis=1) / cells.steps[:, 0])[moves.state]
+        squares = moves.total(target**2 + moves.scatter / moves.count).sum(axis=1, keepdims=True)
+        pooled = max(float(squares.sum() / visits.sum()), 1e-300)
         self.variance = (squares + _VARIANCE_PRIOR * pooled) / (cells.steps + _VARIANCE_PRIOR)
-        sums = cells.total(target)
+        sums = moves.total(target)
         prior = prior_count(visits, sums, self._noise(squares, sums) * (1 - self.shares))
         self.trust = visits / (visits + prior)
         self.uncertainty = self.variance / (visits + prior)
 
         self.values = self.fitted.state_values(self._acting(cells.baseline))
         self.reference = self._occupancy(cells.baseline)
-        self.precision = cells.steps * cells.logger / log.episodes
+        self.precision = cells.steps * cells.logger / cells.episodes
         self.advantage = self._advantage(self.values)
         centred = self.advantage - np.sum(cells.logger * self.advantage, axis=1, keepdims=True)
         self.distance_at_one = float(np.sum(self.precision * centred**2))

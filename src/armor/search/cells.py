@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 
 from armor.arrays import Floats, Ints
-from armor.models.counts import Counts, check_pairs, mean_choices, successors
+from armor.logs.log import Log
+from armor.models.counts import UNKNOWN, Counts, check_pairs, mean_choices, successors
+from armor.models.forecast import Grouping, labelling
+from armor.models.moves import Moves
 from armor.policies.base import Policy
 from armor.policies.table import TablePolicy
 from armor.search.task import Task
@@ -23,26 +28,36 @@ class Cells:
     index: Ints  # each step's cell
     count: int
     kind: Callable[..., Policy]  # a policy class, with its cells filled in
+    locate: Grouping | None = None  # each step's cell in another shard, or −1
 
     @classmethod
     def of_states(cls, task: Task) -> Cells:
-        index, states = task.log.state.groups()
+        names, (index, states) = task.log.state.names, task.log.state.groups()
         check_pairs(len(states), len(task.log.actions))
-        kind = partial(TablePolicy, own_columns=task.log.state.names, states=states)
-        return cls(task, index, len(states), kind)
+        kind = partial(TablePolicy, own_columns=names, states=states)
+        locate = labelling(task.log, names) if task.more else None
+        return cls(task, index, len(states), kind, locate)
+
+    def summed(self, function: Callable[[Log, Ints], Any]) -> Any:
+        """A function of episodes and their steps' cells, added up over all the training shards."""
+        own = function(self.task.log, self.index)
+        if not (self.task.more and self.locate):
+            return own
+        others = self.task.more.map(partial(_located, function, self.locate), "Counting")
+        return reduce(add, others, own)
 
     @cached_property
-    def pair(self) -> Ints:
-        return self.index * len(self.task.log.actions) + self.task.log.action
+    def moves(self) -> Moves:
+        return self.summed(partial(_moves, self.count, int(self.task.log.lengths.max())))
 
-    def total(self, values: Floats | None = None) -> Floats:
-        """The sum of a value over each pair's steps, or their number."""
-        size = self.count * len(self.task.log.actions)
-        return np.bincount(self.pair, values, size).astype(np.float64).reshape(self.count, -1)
+    @property
+    def episodes(self) -> int:
+        more = self.task.more.episodes if self.task.more and self.locate else 0
+        return self.task.log.episodes + more
 
     @cached_property
     def visits(self) -> Floats:
-        return self.total()
+        return self.moves.total()
 
     @cached_property
     def steps(self) -> Floats:
@@ -50,12 +65,8 @@ class Cells:
         return np.maximum(self.visits.sum(axis=1, keepdims=True), 1)
 
     @cached_property
-    def following(self) -> Ints:
-        return successors(self.task.log, self.index)
-
-    @cached_property
     def counts(self) -> Counts:
-        return Counts.of(self.task.log, self.index, self.following, self.count)
+        return Counts.of_moves(self.moves)
 
     @cached_property
     def logger(self) -> Floats:
@@ -78,7 +89,7 @@ class Cells:
     def distance(self, table: Floats) -> float:
         """The variance that leaving the baseline adds to the ratios, summed over an episode."""
         squares = (table - self.baseline) ** 2 / np.where(self.logger > 0, self.logger, np.inf)
-        return float(np.sum(self.steps * squares)) / self.task.log.episodes
+        return float(np.sum(self.steps * squares)) / self.episodes
 
     def policy(self, table: Floats) -> Policy:
         """The policy with these mean probabilities that follows the baseline as often as it can."""
@@ -93,3 +104,12 @@ class Cells:
             fallback=task.baseline,
             available=task.log.available,
         )
+
+
+def _located(function: Callable[[Log, Ints], Any], locate: Grouping, log: Log, _: int) -> Any:
+    return function(log, locate(log))
+
+
+def _moves(cells: int, limit: int, log: Log, index: Ints) -> Moves:
+    state = np.where(index < 0, UNKNOWN, index)
+    return Moves.of(log, state, successors(log, state), cells, limit)

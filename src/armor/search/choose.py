@@ -62,7 +62,7 @@ def _fold(task: Task, fold: int) -> tuple[Task, Log]:
     offsets = unit_offsets(task.log)
     held_out = np.repeat(np.arange(len(offsets) - 1) % _FOLDS == fold, np.diff(offsets))
     rest = task.log.take(np.flatnonzero(~held_out))
-    return replace(task, log=rest, test=None), task.log.take(np.flatnonzero(held_out))
+    return replace(task, log=rest, test=None, more=None), task.log.take(np.flatnonzero(held_out))
 
 
 def _best(task: Task, searches: Mapping[str, Search], judging: Judging) -> str:
@@ -98,7 +98,7 @@ def _guarding(task: Task, judges: Sequence[Judge], weight: float) -> Task:
     for judge in judges[1:]:
         own_spread = task.question.returns(judge.train).std() or np.inf
         reward = reward + weight * spread / own_spread * judge.train.reward
-    return replace(task, log=replace(task.log, reward=reward))
+    return replace(task, log=replace(task.log, reward=reward), more=None)
 
 
 def _guard_weight(task: Task, search: Search, judging: Judging) -> float:

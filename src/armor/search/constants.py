@@ -8,10 +8,13 @@ from armor.safety.finding import Candidate
 from armor.search.task import Task
 
 _FEWEST_EFFECTIVE = 10  # episodes; with fewer, a policy is not worth a share of δ
+_AMPLE = 1_000_000  # episodes; with more, a search finds a good constant by itself
 
 
 def constants(task: Task) -> list[Candidate]:
     """Those that differ from the baseline and whose weights are not hopeless."""
+    if task.test_episodes > _AMPLE:
+        return []
     log = task.log
     logger, baseline = log.choices(task.logger), log.choices(task.baseline)
     observed = np.bincount(log.action, minlength=len(log.actions)) / log.steps

@@ -97,7 +97,8 @@ class Objective:
         aim = task.test.aim if task.test else Aim(question=task.question, baseline=task.baseline)
         returns, width = scaled_returns(train, aim)
         shape = (train.episodes, cells.baseline.size)
-        visits = sparse.csr_array((np.ones(train.steps), (train.episode, cells.pair)), shape)
+        pair = cells.index * len(train.actions) + train.action
+        visits = sparse.csr_array((np.ones(train.steps), (train.episode, pair)), shape)
         uses_cut = isinstance(task.test, ImportanceTest) and task.test.bound == "cut"
         shortfall = shortfall_scores(train, aim)
         return cls(cells, visits, returns, shortfall, aim.required / width, uses_cut)

@@ -11,7 +11,8 @@ from armor.arrays import Floats
 from armor.logs.log import Log
 from armor.logs.policy import policy_for
 from armor.logs.question import Question
-from armor.models.forecast import Forecast, is_measurement, returns_to_go
+from armor.logs.shards import Shards
+from armor.models.forecast import Forecast, is_measurement
 from armor.models.logger_guess import guess_logger
 from armor.policies.base import DEFER, Policy
 from armor.safety.evidence import Test
@@ -26,6 +27,7 @@ class Task:
     test_episodes: int = 0  # how many the test will have
     test: Test | None = None  # the reward's, made from these episodes
     most_rungs: int | None = None  # further proposals would go unused
+    more: Shards | None = None  # further training episodes, which tables of states count
 
     @cached_property
     def logger(self) -> Policy:
@@ -46,18 +48,18 @@ class Task:
         return len(self.log.state.groups()[1]) <= max(50, self.log.steps / 5)
 
     @cached_property
-    def _forecast(self) -> Forecast:
+    def forecast(self) -> Forecast:
         return Forecast.fit(self.log, self.question)
 
     @cached_property
     def surplus(self) -> Floats:
         """For each step, how far the return from there on beat what its state foretold."""
-        return returns_to_go(self.log, self.question) - self._forecast.to_go(self.log)
+        return self.forecast.surplus(self.log)
 
     @property
     def standing(self) -> Floats:
         """For each step, how far above the usual its state foretold."""
-        return self._forecast.to_go(self.log) - self._forecast.means[np.minimum(self.log.step, 1)]
+        return self.forecast.to_go(self.log) - self.forecast.means[np.minimum(self.log.step, 1)]
 
 
 @dataclass(frozen=True, eq=False)

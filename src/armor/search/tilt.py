@@ -3,9 +3,13 @@
 It uses whole returns, so it needs no Markov state.
 """
 
+from functools import partial
+
 import numpy as np
 
-from armor.arrays import Floats
+from armor.arrays import Floats, Ints
+from armor.logs.log import Log
+from armor.models.forecast import Forecast
 from armor.models.shrinkage import prior_count
 from armor.search.cells import Cells
 from armor.search.path import proposals, walk
@@ -14,7 +18,7 @@ from armor.search.task import Proposal
 
 def tilt(cells: Cells) -> list[Proposal]:
     advantage = advantages(cells)
-    per_episode = cells.steps / cells.task.log.episodes
+    per_episode = cells.steps / cells.episodes
 
     def solve(boldness: float) -> tuple[Floats, float]:
         table = tilted(cells.baseline, cells.logger, boldness * advantage)
@@ -26,20 +30,33 @@ def tilt(cells: Cells) -> list[Proposal]:
 
 def advantages(cells: Cells) -> Floats:
     """Each action's effect everywhere plus its effect in each cell, both shrunk."""
-    log, surplus = cells.task.log, cells.task.surplus
-    surplus = surplus - (cells.total(surplus).sum(axis=1) / cells.steps[:, 0])[cells.index]
-    if log.propensity is not None:
-        # Within a cell the logger may favour an action where it does well anyway.
-        surplus = surplus * np.minimum(cells.logger.ravel()[cells.pair] / log.propensity, 20)
-    variance, sums = float(np.mean(surplus**2)), cells.total(surplus)
     visits, overall = cells.visits, cells.visits.sum(axis=0)
+    moments = cells.summed(partial(_moments, cells.task.forecast, cells.logger))
+    plain, factors, sums, factor_squares, products, squares = moments
+    mean = plain.sum(axis=1, keepdims=True) / cells.steps
+    sums -= mean * factors
+    scatter = np.sum(squares - 2 * mean * products + mean**2 * factor_squares)
+    variance = max(float(scatter / overall.sum()), 0)
     # Centring on a mean that includes the pair's own steps hides that part of its variance.
-    shared_variance = variance * (1 - overall / log.steps)
+    shared_variance = variance * (1 - overall / overall.sum())
     shared = sums.sum(axis=0) / (overall + prior_count(overall, sums.sum(axis=0), shared_variance))
     sums -= visits * (shared - (visits / cells.steps) @ shared[:, None])
     own = sums / (visits + prior_count(visits, sums, variance * (1 - visits / cells.steps)))
     advantage = shared + own
     return advantage - np.sum(cells.logger * advantage, axis=1, keepdims=True)
+
+
+def _moments(forecast: Forecast, logger: Floats, log: Log, index: Ints) -> Floats:
+    """For each pair, the sums of s, c, cs, c², c²s and c²s², with s the surplus and c a factor."""
+    pair = np.where(index < 0, logger.size, index * len(log.actions) + log.action)
+    surplus, factor = forecast.surplus(log), np.ones(log.steps)
+    if log.propensity is not None:
+        # Within a cell the logger may favour an action where it does well anyway.
+        factor = np.minimum(np.append(logger, 0)[pair] / log.propensity, 20)
+    scaled = factor * surplus
+    terms = (surplus, factor, scaled, factor**2, factor * scaled, scaled**2)
+    sums = [np.bincount(pair, term, logger.size + 1)[:-1] for term in terms]
+    return np.reshape(sums, (-1, *logger.shape)).astype(np.float64)
 
 
 def tilted(baseline: Floats, logger: Floats, push: Floats) -> Floats:

@@ -40,6 +40,10 @@ class Column(ABC):
     @abstractmethod
     def take(self, rows: Ints) -> Column: ...
 
+    def trimmed(self) -> Column:
+        """The same column in little space, with nothing left of rows that it was taken from."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class NumberColumn(Column):
@@ -58,6 +62,12 @@ class NumberColumn(Column):
 
     def take(self, rows: Ints) -> Column:
         return NumberColumn(self.values[rows])
+
+    def trimmed(self) -> Column:
+        if self.values.dtype.kind != "i" or len(self.values) == 0:
+            return self
+        reach = min(int(self.values.min()), ~int(self.values.max()))
+        return NumberColumn(self.values.astype(np.min_scalar_type(reach)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +127,11 @@ class TextColumn(Column):
 
     def take(self, rows: Ints) -> Column:
         return TextColumn(self.codes[rows], self.texts)
+
+    def trimmed(self) -> Column:
+        used, codes = compact(self.codes, len(self.texts))
+        narrow = codes.astype(np.min_scalar_type(~len(used)))
+        return TextColumn(narrow, [self.texts[code] for code in used.tolist()])
 
 
 def distinct_values(values: np.ndarray[Any, Any]) -> tuple[np.ndarray[Any, Any], Ints]:
@@ -200,6 +215,9 @@ class Rows:
 
     def take(self, rows: Ints) -> Rows:
         return Rows({name: column.take(rows) for name, column in self.columns.items()}, len(rows))
+
+    def trimmed(self) -> Rows:
+        return Rows({name: column.trimmed() for name, column in self.columns.items()}, self.size)
 
     def groups(self, names: Sequence[str] | None = None) -> tuple[Ints, tuple[Key, ...]]:
         """Each row's group, and the keys that occur, in order, over these columns or all."""

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from hashlib import file_digest, sha256
 from io import BufferedIOBase
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import IO
 
@@ -46,6 +47,14 @@ def _holds_data(file: Path) -> bool:
 
 def _natural(file: Path) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(file))]
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | PathLike)
+
+
+def is_parquet(path: Path) -> bool:
+    return kind_of(path) == ".parquet" or read_bytes(path, 8).startswith(b"PAR1\x15")
 
 
 def kind_of(path: Path) -> str:
@@ -106,10 +115,11 @@ def decoded(content: bytes, name: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def checksum_of(paths: Sequence[Path]) -> str:
+def digest_of(path: Path) -> str:
+    with reading(path), path.open("rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()
+
+
+def combined(digests: Sequence[str]) -> str:
     """A single file's SHA-256, or else the SHA-256 of theirs."""
-    digests = []
-    for path in paths:
-        with reading(path), path.open("rb") as stream:
-            digests.append(file_digest(stream, "sha256").hexdigest())
     return digests[0] if len(digests) == 1 else sha256("".join(digests).encode()).hexdigest()

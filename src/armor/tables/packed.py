@@ -58,6 +58,19 @@ class PackedColumn(Column):
     def take(self, rows: Ints) -> PackedColumn:
         return PackedColumn(self.content, self.starts[rows], self.lengths[rows])
 
+    def trimmed(self) -> PackedColumn:
+        starts = offsets_of(self.lengths)
+        places = np.arange(starts[-1]) + np.repeat(self.starts - starts[:-1], self.lengths)
+        content = np.frombuffer(self.content, np.uint8)[places].tobytes()
+        return PackedColumn(content + bytes(8), starts[:-1], self.lengths)
+
+    @classmethod
+    def joined(cls, parts: Sequence[PackedColumn]) -> PackedColumn:
+        shifts = offsets_of(np.array([len(part.content) for part in parts]))
+        starts = [part.starts + shift for part, shift in zip(parts, shifts, strict=False)]
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls(b"".join(part.content for part in parts), np.concatenate(starts), lengths)
+
     def _words(self, starts: Ints, order: str) -> Hashes:
         words = np.ndarray(len(self.content) - 7, f"{order}u8", self.content, strides=(1,))
         return words[starts].astype(np.uint64, copy=False)

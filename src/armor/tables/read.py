@@ -10,7 +10,7 @@ from armor import progress
 from armor.errors import InputError
 from armor.extras import require
 from armor.tables.delimited import read_delimited
-from armor.tables.files import decoded, files_of, kind_of, read_bytes
+from armor.tables.files import decoded, files_of, is_parquet, kind_of, read_bytes
 from armor.tables.frames import Frame
 from armor.tables.source import Source
 from armor.tables.stack import Stack
@@ -45,8 +45,8 @@ def _open_frame(data: Any) -> Source:
 
 
 def _open_file(path: Path) -> Source:
-    kind, start = kind_of(path), read_bytes(path, 8)
-    if kind == ".parquet" or start.startswith(b"PAR1\x15"):
+    kind = kind_of(path)
+    if is_parquet(path):
         return _sql().read_parquet(path)
     if kind in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
         return import_module("armor.tables.workbook").read_workbook(path)

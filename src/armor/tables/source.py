@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -10,10 +9,10 @@ from typing import SupportsInt
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, compact
+from armor.arrays import Bools, Floats, Ints, compact
 from armor.errors import InputError, suggest
 from armor.tables.columns import Column, NumberColumn, Rows
-from armor.tables.files import checksum_of
+from armor.tables.files import combined, digest_of
 from armor.tables.labels import find_name, folded
 from armor.tables.packed import PackedColumn
 from armor.tables.spellings import NotANumberError, spelled_numbers
@@ -25,6 +24,8 @@ class Source(ABC):
     name: str
     files: Sequence[Path] = ()
     doubts: Mapping[str, str] = {}  # why each of these columns cannot be read for certain
+    # In part of a table: the refusals that stand only if every other part agrees.
+    unmatched: list[InputError] | None = None
 
     @property
     @abstractmethod
@@ -46,7 +47,7 @@ class Source(ABC):
     def checksum(self) -> str:
         """Of the files' bytes, or else of the columns that have been read."""
         if self.files:
-            return checksum_of(self.files)
+            return combined(list(map(digest_of, self.files)))
         digest = sha256()
         for name, column in sorted(self._loaded.items()):
             if isinstance(column, NumberColumn):
@@ -111,6 +112,10 @@ class Source(ABC):
         codes, labels = column.labels
         return codes == (labels.index("") if "" in labels else -1)
 
+    def places(self, rows: Ints) -> Ints:
+        """Where these rows stand in the whole table."""
+        return rows
+
     def row_number(self, index: int) -> int:
         """The number under which the user finds this row."""
         return index + 1
@@ -120,10 +125,9 @@ class Source(ABC):
         return InputError(problem, cure, file=self.name, row=row, column=column)
 
 
-@dataclass(frozen=True, eq=False)
 class RowsSource(Source):
-    name: str
-    rows: Rows
+    def __init__(self, name: str, rows: Rows) -> None:
+        self.name, self.rows = name, rows
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -146,6 +150,7 @@ class Edited(Source):
 
     def __init__(self, table: Source, columns: Mapping[str, Column]) -> None:
         self.name, self.files, self._table, self._columns = table.name, table.files, table, columns
+        self.unmatched = table.unmatched
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -160,6 +165,9 @@ class Edited(Source):
 
     def load(self, name: str) -> Column:
         return self._columns.get(name) or self._table.column(name)
+
+    def places(self, rows: Ints) -> Ints:
+        return self._table.places(rows)
 
     def error(self, index: SupportsInt, column: str | None, problem: str, cure: str) -> InputError:
         return self._table.error(index, column, problem, cure)

@@ -243,12 +243,20 @@ def _places_among(known: Hashes, hashes: Hashes) -> Ints:
     return places
 
 
-def read_parquet(path: Path) -> SqlTable:
-    connection = connect()
+def read_parquet(path: Path, rows: range | None = None) -> SqlTable:
+    connection, first = connect(), rows.start if rows else 0
+    scan = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+    if rows:
+        scan += f" where file_row_number >= {rows.start} and file_row_number < {rows.stop}"
     with translating(str(path)):
-        scan = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
         connection.execute(f"create temp view data as from {scan}")
-    return SqlTable(str(path), connection)
+    return SqlTable(str(path), connection, row_number=lambda index: first + index + 1)
+
+
+def parquet_rows(path: Path) -> int:
+    with translating(str(path)):
+        query = f"select num_rows from parquet_file_metadata({path_literal(path)})"
+        return connect().execute(query).fetchall()[0][0]
 
 
 def read_frame(name: str, frame: Any) -> SqlTable:

@@ -9,7 +9,8 @@ import numpy as np
 
 from armor.arrays import offsets_of
 from armor.errors import InputError
-from armor.tables.columns import Column, NumberColumn, TimeColumn
+from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise
+from armor.tables.packed import PackedColumn
 from armor.tables.source import Source
 from armor.tables.spellings import typed_column
 
@@ -40,21 +41,27 @@ class Stack(Source):
             else part.column(name)
             for part, partition in zip(self._parts, self._partitions, strict=True)
         ]
-        values = [
-            column.values for column in columns if isinstance(column, NumberColumn | TimeColumn)
-        ]
-        if len(values) == len(columns) and len({part.dtype for part in values}) == 1:
-            return (TimeColumn if isinstance(columns[0], TimeColumn) else NumberColumn)(
-                np.concatenate(values)
-            )
-        labelled = [column.labels for column in columns]
-        starts = offsets_of(np.array([len(labels) for _, labels in labelled]))
-        codes = np.concatenate([own + starts[place] for place, (own, _) in enumerate(labelled)])
-        return typed_column(codes, [label for _, labels in labelled for label in labels])
+        return joined(columns, retype=True)
 
     def error(self, index: SupportsInt, column: str | None, problem: str, cure: str) -> InputError:
         place = int(np.searchsorted(self._offsets, int(index), side="right")) - 1
         return self._parts[place].error(int(index) - self._offsets[place], column, problem, cure)
+
+
+def joined(columns: Sequence[Column], *, retype: bool = False) -> Column:
+    """One after another. With `retype`, text that all spells numbers becomes numbers."""
+    arrays = [each.values for each in columns if isinstance(each, NumberColumn | TimeColumn)]
+    kinds = {"i" if array.dtype.kind == "i" else array.dtype for array in arrays}
+    if len(arrays) == len(columns) and len(kinds) == 1:
+        kind = TimeColumn if isinstance(columns[0], TimeColumn) else NumberColumn
+        return kind(np.concatenate(arrays))
+    if len(ids := [each for each in columns if isinstance(each, PackedColumn)]) == len(columns):
+        return PackedColumn.joined(ids)
+    labelled = [column.labels for column in columns]
+    starts = offsets_of(np.array([len(labels) for _, labels in labelled]))
+    codes = np.concatenate([own + starts[place] for place, (own, _) in enumerate(labelled)])
+    place, texts = factorise([label for _, labels in labelled for label in labels])
+    return (typed_column if retype or arrays else TextColumn.of)(place[codes], texts)
 
 
 def _partition(part: Source) -> dict[str, str]:

@@ -15,8 +15,9 @@ from armor.policies.base import ROUNDING, Policy
 from armor.policies.controller import Controller
 from armor.policies.linear import Feature, design_matrix, features_of
 from armor.policies.neural import Network, Networked, NeuralController, NeuralPolicy
-from armor.tables.columns import Rows, column_of
+from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex, in_order
+from armor.tables.stack import joined
 
 MAX_ACTIONS = 1000
 
@@ -38,8 +39,8 @@ class Space:
         """Room for all these logs, and for these further discrete or continuous actions."""
         log = logs[0]
         columns = state_columns(log)
-        joined = {name: _joined([each.state.columns[name] for each in logs]) for name in columns}
-        features = features_of(Rows(joined, sum(each.steps for each in logs)))
+        states = {name: joined([each.state.columns[name] for each in logs]) for name in columns}
+        features = features_of(Rows(states, sum(each.steps for each in logs)))
         if log.continuous_action is not None:
             actions = np.vstack([*(np.asarray(each.continuous_action) for each in logs), *more])
             limits = actions.min(axis=0), actions.max(axis=0)
@@ -111,12 +112,3 @@ class Space:
 
 def state_columns(log: Log) -> tuple[str, ...]:
     return tuple(name for name in log.state.names if name != log.available)
-
-
-def _joined(columns: Sequence[Any]) -> Any:
-    if len(columns) == 1:
-        return columns[0]
-    if all(column.numbers is not None for column in columns):
-        return column_of(np.concatenate([column.numbers for column in columns]))
-    labelled = (column.labels for column in columns)
-    return column_of(np.concatenate([np.array(names, object)[codes] for codes, names in labelled]))

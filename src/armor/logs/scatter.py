@@ -1,0 +1,131 @@
+"""From Parquet files to shards, in two rounds of tasks.
+
+The first deals each stretch of rows out by the position of their units, which brings an episode's
+rows together whichever files they were in. The second reads and checks each shard as any log is.
+"""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from math import ceil
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
+
+import numpy as np
+
+from armor.arrays import Ints, offsets_of
+from armor.errors import InputError
+from armor.logs.edits import NoEpisodeError
+from armor.logs.episodes import Episodes, unit_ids
+from armor.logs.formats.converted import Converted
+from armor.logs.log import Log
+from armor.logs.options import Reading
+from armor.logs.question import Question
+from armor.logs.read import log_from
+from armor.logs.roles import Roles
+from armor.logs.shards import Shard
+from armor.logs.split import Units, position_of, shuffled
+from armor.tables.columns import Rows
+from armor.tables.labels import Key
+from armor.tables.parquet import Excerpt, ParquetFiles
+from armor.tables.stack import joined
+
+_SHARED = "Give --scratch a folder with room, which every worker sees under the same path."
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What one shard holds. It has no `shard` if none of its rows count."""
+
+    unmatched: Sequence[InputError]
+    shard: Shard | None = None
+    steps: int = 0
+    actions: tuple[Key, ...] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scatter:
+    files: ParquetFiles
+    reading: Reading
+    roles: Roles
+    question: Question
+    columns: Sequence[str]  # to read
+    kept: Sequence[str]  # those that policies and guardrails will ask for
+    shard_rows: int
+    folder: Path
+
+    @property
+    def numbers(self) -> range:
+        """Of the stretches, and of the shards."""
+        return range(ceil(self.files.size / self.shard_rows))
+
+    def deal(self, stretch: int) -> None:
+        """Write an index, then each shard's rows."""
+        start, count = stretch * self.shard_rows, len(self.numbers)
+        stop = min(start + self.shard_rows, self.files.size)
+        rows = self.files.stretch(start, stop).select(self.columns)
+        table = Excerpt(self.files, rows, np.arange(start, stop))
+        if self.roles.cluster and self.roles.episode:  # once dealt, two clusters' rows never meet
+            episodes = Episodes.of(table, replace(self.roles, step=None))
+            episodes.unit_ids(self.roles, self.reading.max_cluster_size)
+        ids = unit_ids(table, self.roles, np.arange(table.size))
+        position = position_of(shuffled(ids, self.question.seed))
+        shard = np.minimum(position * count, count - 1).astype(np.min_scalar_type(count))
+        order = np.argsort(shard, kind="stable")
+        hands = np.split(order, offsets_of(np.bincount(shard, minlength=count))[1:-1])
+        packed = [pickle.dumps((start + hand, rows.take(hand).trimmed())) for hand in hands]
+        index = offsets_of(np.array(list(map(len, packed)))) + 8 * (count + 1)
+        with self._writing(f"stretch-{stretch}") as file:
+            file.writelines([index.tobytes(), *packed])
+
+    def check(self, number: int) -> Checked | None:
+        """None if no row fell to this shard."""
+        hands = [self._hand(stretch, number) for stretch in self.numbers]
+        hands = [hand for hand in hands if hand[1].size]
+        if not hands:
+            return None
+        places = np.concatenate([own for own, _ in hands])
+        columns = {name: joined([rows.columns[name] for _, rows in hands]) for name in self.columns}
+        table = Excerpt(self.files, Rows(columns, len(places)), places)
+        unmatched = table.unmatched = list[InputError]()
+        try:
+            log = log_from(Converted(table), self.reading)
+        except NoEpisodeError as error:
+            return Checked([*unmatched, error])
+        self.question.check(log)
+        source = Excerpt(self.files, log.source.select(self.kept), places)
+        units = Units.of(replace(log, source=source), self.question.seed)
+        shard = self._saved(number, units.part(), len(units))
+        return Checked(unmatched, shard, log.steps, log.actions, log.settings["notes"])
+
+    def _hand(self, stretch: int, shard: int) -> tuple[Ints, Rows]:
+        with in_scratch(self.folder), (self.folder / f"stretch-{stretch}").open("rb") as file:
+            file.seek(8 * shard)
+            file.seek(int(np.frombuffer(file.read(8), np.int64)[0]))
+            return pickle.load(file)
+
+    def _saved(self, number: int, log: Log, units: int) -> Shard:
+        with self._writing(f"shard-{number}") as file:
+            pickle.dump(log, file, pickle.HIGHEST_PROTOCOL)
+        end = (number + 1) / len(self.numbers)
+        return Shard(self.folder / f"shard-{number}", end, range(log.episodes), units)
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[IO[Any]]:
+        """Whole or not at all, since a task whose worker dies is run again."""
+        with in_scratch(self.folder):
+            with NamedTemporaryFile(dir=self.folder, delete=False) as draft:
+                yield draft
+            Path(draft.name).replace(self.folder / name)
+
+
+@contextmanager
+def in_scratch(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problem = f"Cannot keep shards here: {error.strerror}."
+        raise InputError(problem, _SHARED, file=str(folder.parent)) from error
