@@ -1,12 +1,12 @@
 """Neural ARMOR against d3rlpy, against its own ablation, and for speed.
 
-python -m benchmarks.neural_peer CACHE        (in an environment that has d3rlpy)
-python -m benchmarks.neural CACHE scores|robust|speed|report
+python -m benchmarks.neural CACHE peer scores robust speed report
 
 Each run leaves a small file in CACHE, so that a benchmark can be stopped and taken up again.
 """
 
 import json
+import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -24,9 +24,9 @@ from armor.search.neural import Neural, game, training
 from armor.search.neural.settings import PRESETS
 from armor.search.task import Task
 from benchmarks.neural_tasks import SEEDS, TASKS, load, logged_returns, returns
+from benchmarks.peers.environments import python_for
 
 PESSIMISMS = (0.1, 1.0, 10.0, 100.0)
-ROBUST_STEPS = 4000
 
 
 def as_log(arrays):
@@ -51,6 +51,10 @@ def score(task, policy, **options):
 def cached(path, work, *arguments):
     if not path.exists():
         path.write_text(json.dumps(work(*arguments)))
+
+
+def peer(cache):
+    subprocess.run([python_for("d3rlpy"), "-m", "benchmarks.neural_peer", cache], check=True)
 
 
 def scores(cache):
@@ -82,7 +86,7 @@ def robust(cache, task="HalfCheetah"):
     shown = as_log(load(task, cache, noise=0.05, steps=10_000))
 
     def run(baseline, seed, pessimism, absolute):
-        settings = Neural(pessimism=pessimism, absolute=absolute, training_steps=ROBUST_STEPS)
+        settings = Neural(pessimism=pessimism, absolute=absolute)
         learned = settings.train(Task(log, baseline, Question(seed=seed)), shown)
         return {"return": score(task, learned.policy).mean()}
 
@@ -144,6 +148,6 @@ def report(cache):
 
 
 if __name__ == "__main__":
-    parts = {"scores": scores, "robust": robust, "speed": speed, "report": report}
+    parts = {"peer": peer, "scores": scores, "robust": robust, "speed": speed, "report": report}
     for part in sys.argv[2:]:
         parts[part](Path(sys.argv[1]))

@@ -1,7 +1,4 @@
-"""d3rlpy's side of the neural benchmark. Run it in an environment that has d3rlpy and MuJoCo.
-
-python -m benchmarks.neural_peer CACHE
-"""
+"""d3rlpy's side of the neural benchmark, which runs in that peer's own environment."""
 
 import json
 import sys

@@ -232,3 +232,15 @@ def test_a_zero_after_an_overflow_is_zero():
 def test_bad_arrays_are_refused(ratio, reward):
     with pytest.raises(armor.InputError):
         Trace.of(ratio, reward)
+
+
+def test_tables_of_probabilities_and_values_give_the_same_trace():
+    action, reward, propensity = [[0, 1], [1, 1]], [[1, 4], [0, 2]], [[0.25, 0.5], [0.5, 0.75]]
+    policy = np.array([[[0.5, 0.5], [0.75, 0.25]], [[0.75, 0.25], [0.25, 0.75]]])
+    q = np.array([[[3, 1], [8 / 3, 4]], [[7 / 3, 1], [6, 2]]])
+    trace = Trace.logged(action, reward, propensity, policy, gamma=0.5)
+    assert per_decision(trace).tolist() == [4.0, 0.5]
+    modelled = trace.with_action_values(action, policy, q)
+    assert per_decision(modelled) == pytest.approx([1.0, 2.25])
+    with pytest.raises(armor.InputError, match="Number the actions from 0"):
+        Trace.logged([[0, 2], [1, 1]], reward, propensity, policy)

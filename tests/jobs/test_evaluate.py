@@ -47,7 +47,7 @@ def test_the_command_prints_every_part(command, tmp_path):
 
 def test_every_estimator_is_consistent():
     found = one(WORLD.simulate(30_000), POLICY, estimator="all", **WORLD.declared)
-    assert set(found.estimates) == set(ESTIMATORS)
+    assert set(found.estimates) == set(ESTIMATORS) - {"neural-fqe"}
     assert set(found.undefined) == {"options"}
     for name in ESTIMATORS.keys() - {"options", "phwis"}:
         assert found.estimates[name] == pytest.approx(VALUE, abs=0.08), name

@@ -131,7 +131,7 @@ def test_the_exploration_floor_is_part_of_what_is_tested(log):
 
 
 def test_the_certificate_asks_for_a_baseline_or_says_that_it_is_estimated():
-    bare = replace(SHOP.simulate(40_000), logging_policy=None, propensity=None)
+    bare = replace(SHOP.simulate(80_000), logging_policy=None, propensity=None)
     with pytest.raises(armor.InputError, match="--baseline estimated"):
         armor.improve(bare, markov=True, return_range=(0, 1))
     verdict = armor.improve(bare, markov=True, return_range=(0, 1), baseline="estimated")

@@ -225,3 +225,45 @@ def test_the_approximate_test_fears_large_weights_that_it_never_met():
 
     count = adoptions(make, 40, approximate=True, candidate={"action": [1]})
     assert_rate_at_most(count, 40, DELTA)
+
+
+def improving_logger(seed, size=4000):
+    rng, chance = np.random.default_rng(seed), np.linspace(0.1, 0.9, size)
+    action = 1 * (rng.random(size) < chance)
+    return {
+        "action": action,
+        "reward": 1.0 * (rng.random(size) < 0.2 + 0.6 * action),
+        "propensity": np.where(action, chance, 1 - chance),
+        "time": np.arange(size),
+    }
+
+
+def test_the_average_of_an_improving_logger_is_not_beaten_early():
+    as_good = {"action": [0, 1], "probability": [0.501, 0.499]}
+    options = {"baseline": "logged", "candidate": as_good, "return_range": (0, 1)}
+    adoptions = sum(armor.improve(improving_logger(seed), **options).adopted for seed in range(150))
+    assert_rate_at_most(adoptions, 150, 0.05)
+    found = armor.evaluate(improving_logger(0), as_good, return_range=(0, 1)).policies[0]
+    assert found.gain_lower_bound is None
+    assert "fixed --baseline" in found.undefined["gain_lower_bound"]
+    assert found.lower_bound < 0.5 < found.upper_bound
+
+
+def test_a_duration_named_time_does_not_order_the_split():
+    rng = np.random.default_rng(0)
+    columns = bandit(rng, [0.5, 0.5], lambda action: 1.0 * (rng.random(len(action)) < 0.5))
+    size = len(columns["reward"])
+    with pytest.raises(armor.InputError, match="may be a duration"):
+        armor.read_log(columns | {"time": rng.random(size) + columns["reward"]})
+    verdict = armor.improve(columns | {"time": rng.random(size)}, return_range=(0, 1))
+    assert any("time says when each episode began" in line for line in verdict.assumptions)
+
+
+def test_what_clusters_and_given_policies_assume_is_listed():
+    columns = bandit(np.random.default_rng(0), [0.5, 0.5], lambda action: 1.0 * action)
+    size = len(columns["reward"])
+    columns |= {"cluster": np.arange(size) // 2, "rule": np.arange(size) % 2}
+    log = armor.read_log(columns, max_cluster_size=2)
+    listed = " ".join(armor.improve(log, candidate="column:rule", return_range=(0, 1)).assumptions)
+    for words in ("do not affect the others", "candidate owed nothing", "each action: rule"):
+        assert words in listed

@@ -170,3 +170,9 @@ def test_the_command(command, tmp_path):
     assert "--return-range" in command(*arguments).err
     assert "BETTER" in command(*arguments, "--return-range", 0, 1).out
     assert json.loads(command(*arguments, "--return-range", 0, 1, "--json").out)["episodes"] == 3000
+
+
+def test_single_steps_whose_rewards_are_pending_wait():
+    log = one_step(2000).assign(truncated=1 * (np.arange(2000) >= 1200))
+    watch = armor.monitor(armor.read_log(log, episode=""), NEW, **UNIT)
+    assert (watch.episodes, watch.waiting) == (1200, 800)

@@ -256,3 +256,66 @@ def test_the_command_needs_only_a_baseline_a_discount_and_a_range(command, tmp_p
     assert verdict["assumptions"][0] == ASSUMPTIONS[0]
     assert verdict["lower_bound"] < verdict["finding"]["worst_model_gain"] < verdict["gain"]
     assert verdict["finding"]["data_needs"]
+
+
+@pytest.mark.parametrize("options", [{"candidate": {"action": [1]}}, {"explore": 0.3}])
+def test_a_last_step_in_a_state_never_acted_in_may_lose_everything(options):
+    rng, size = np.random.default_rng(0), 40_000
+    action = rng.integers(2, size=size)
+    columns = {"episode": np.arange(size), "state": ["first"] * size, "action": action}
+    columns |= {"reward": rng.random(size) < 0.4 + 0.1 * action, "truncated": np.ones(size)}
+    log = read_log(columns | {"next_state": ["follow-up"] * size})
+    question = {"horizon": 2, "reward_range": (0, 1)}
+    verdict = armor.improve(log, markov=True, baseline=FIRST, **question, **options)
+    # If the follow-up pays 1 for the first action alone, these are the true gains.
+    assert verdict.lower_bound < (-0.9 if "candidate" in options else -0.065)
+
+
+def test_a_baseline_estimated_from_a_logger_that_learned():
+    """The logger acts well in just those shops to which the hub's rare action has led."""
+    rng, shops, size = np.random.default_rng(0), 300, 130_000
+    hub, shop = rng.random(size) < 0.3, rng.integers(shops, size=size)
+    goes = hub & (np.cumsum(hub) <= 100)
+    first = np.full(shops, size)
+    np.minimum.at(first, shop[goes], np.flatnonzero(goes))
+    good, shopping = np.arange(size) >= first[shop], ~hub | goes
+    columns = {
+        "episode": np.r_[np.flatnonzero(hub), np.flatnonzero(shopping)],
+        "step": np.r_[np.zeros(hub.sum()), goes[shopping]],
+        "state": np.r_[np.full(hub.sum(), -1), shop[shopping]],
+        "action": 1 * np.r_[goes[hub], good[shopping]],
+        "reward": np.r_[np.where(goes[hub], 0, 0.5), good[shopping]],
+    }
+    verdict = armor.improve(columns, markov=True, baseline="estimated", return_range=(0, 1))
+
+    def value(policy):
+        at_hub, *chances = policy.probabilities({"state": np.arange(-1, shops)})[:, 1]
+        return (0.7 + 0.3 * at_hub) * np.mean(chances) + 0.3 * (1 - at_hub) * 0.5
+
+    assert verdict.lower_bound <= value(verdict.finding.candidate.policy) - value(verdict.baseline)
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_an_estimated_baseline_can_still_be_beaten(noise):
+    rng, size = np.random.default_rng(0), 4000
+    action = rng.integers(2, size=(size, 2))
+    reward = 0.2 + 0.6 * action + rng.uniform(-noise, noise, action.shape)
+    # The first action pays later: it leads to the state in which anything is earned.
+    state = np.column_stack([np.zeros(size), 1 + action[:, 0]])
+    columns = {"state": state, "action": action, "reward": reward * (state == 2)}
+    log = {"episode": np.arange(size).repeat(2)} | {k: v.ravel() for k, v in columns.items()}
+    options = {"horizon": 2, "reward_range": (0, 1)}
+    verdict = armor.improve(log, markov=True, baseline="estimated", **options)
+    assert 0.2 < verdict.lower_bound < 0.8 - 0.25
+
+
+def test_a_row_that_is_cut_off_needs_its_next_state():
+    rows = {"state": ["s"] * 2, "action": [0, 1], "reward": [0, 1], "next_state": ["s", ""]}
+    with pytest.raises(InputError, match=r"row 2.*cut off, yet has no next state"):
+        armor.improve(
+            rows | {"truncated": [0, 1]},
+            markov=True,
+            baseline=FIRST,
+            gamma=0.5,
+            reward_range=(0, 1),
+        )

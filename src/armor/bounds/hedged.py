@@ -44,7 +44,7 @@ def hedged_lower_bound(
     if not (least := np.concatenate([block.values for block in blocks]).min()) >= floor:
         raise ValueError(f"A score of {least} lies below the floor of {floor}.")
     spread = spread or (high - low) / 2
-    means = _grid(low, high, spread / sqrt(size), aim)
+    means = _grid(low, high, spread / sqrt(size), aim, size)
     # Declining to reject is always valid, and means above the sample's would not be rejected.
     means = means[means <= sum(block.total for block in blocks) / size]
 
@@ -67,12 +67,12 @@ def hedged_lower_bound(
     return float(rejected[-1]) if len(rejected) else low
 
 
-def _grid(low: float, high: float, error: float, aim: float | None) -> Floats:
+def _grid(low: float, high: float, error: float, aim: float | None, size: int) -> Floats:
     """Means in (low, high], a small part of the guessed standard error apart."""
     if aim is None:
         count = min(_MOST_MEANS, max(500, ceil(50 * (high - low) / error)))
         return np.linspace(low, high, count + 1)[1:]
-    step = 0.02
+    step = float(np.clip(6 / sqrt(size), 0.003, 0.02))  # of the distance from the aim
     reach = asinh(max(high - aim, aim - low) / error) / step
     means = aim + error * np.sinh(step * np.arange(-ceil(reach), ceil(reach) + 1))
     return means[(means > low) & (means <= high)]

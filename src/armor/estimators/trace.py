@@ -184,6 +184,24 @@ class Trace:
         terms = layout.discounted(reward.ravel(), gamma)
         return cls(Weights(layout, ratio.ravel()), terms, np.zeros(layout.episodes), gamma)
 
+    @classmethod
+    def logged(
+        cls, action: Any, reward: Any, propensity: Any, policy: Any, **options: Any
+    ) -> Trace:
+        """From actions numbered from 0, and the policy's probability of every action at each step.
+
+        `policy` has the shape of `action`, and then an axis of actions. The options are `of`'s.
+        """
+        propensity = np.asarray(propensity, dtype=np.float64)
+        if (
+            propensity.shape != np.shape(action)
+            or not 0 < propensity.min() <= propensity.max() <= 1
+        ):
+            raise InputError("The propensities do not fit.", "Give one in (0, 1] for each step.")
+        ratio = _of_actions(policy, action)
+        ratio /= propensity
+        return cls.of(ratio, reward, **options)
+
     @property
     def layout(self) -> Layout:
         return self.weights.layout
@@ -191,6 +209,12 @@ class Trace:
     @cached_property
     def returns(self) -> Floats:
         return self.start + self.layout.sums(self.terms)
+
+    def with_action_values(self, action: Any, policy: Any, q: Any) -> Trace:
+        """Given a model's value of every action at each step, shaped as `policy` is."""
+        if np.shape(q) != np.shape(policy):
+            raise InputError("The action values do not fit.", "Give one for each probability.")
+        return self.with_model(_of_actions(q, action), np.einsum("...i,...i", policy, q))
 
     def with_model(self, q: Any, v: Any) -> Trace:
         """Given a model's value of each logged action, and its mean over the policy's actions."""
@@ -206,3 +230,17 @@ class Trace:
         errors = self.layout.discounted(errors, self.gamma)
         errors += self.terms
         return replace(self, terms=errors, start=v[starts])
+
+
+def _of_actions(table: Any, action: Any) -> Floats:
+    """Each step's entry for its logged action."""
+    table, action = np.asarray(table, dtype=np.float64), np.asarray(action)
+    fits = action.size and table.shape[:-1] == action.shape and action.dtype.kind in "iu"
+    if not (fits and 0 <= action.min() <= action.max() < table.shape[-1]):
+        raise InputError(
+            "The actions and the table of probabilities or values do not fit together.",
+            "Number the actions from 0, and give each step a column for every action.",
+        )
+    places = np.arange(0, table.size, table.shape[-1])
+    np.add(places, action.ravel(), out=places, casting="unsafe")
+    return table.take(places).reshape(action.shape)

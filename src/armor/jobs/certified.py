@@ -13,6 +13,8 @@ from armor.search.explore import exploring
 from armor.search.registry import named_search
 from armor.search.task import Task, proposals_of
 
+_GUARDRAILS = "What is assumed of the reward holds for each guardrail too."
+
 
 def certified(
     log: Log, outcomes: Sequence[Outcome], method: Method, given: Candidate | None, markov: Markov
@@ -34,6 +36,7 @@ def certified(
             candidate=candidate,
             required=outcome.aim.required,
             markov=markov if outcome.column is None else None,
+            fitted_baseline=method.fits_baseline,
         )
 
     def guarded(finding: Finding) -> Finding:
@@ -62,4 +65,5 @@ def certified(
     findings = [certificate(outcomes[0], candidate) for candidate in explorers]
     findings = findings or [certificate(outcomes[0], None)]
     rows = log.one_step and log.next_state is not None
-    return list(map(guarded, findings)), [*ASSUMPTIONS, *([ROW_ASSUMPTION] if rows else [])]
+    assumed = [*ASSUMPTIONS, *[ROW_ASSUMPTION] * rows, *[_GUARDRAILS] * (len(outcomes) > 1)]
+    return list(map(guarded, findings)), assumed

@@ -1,6 +1,7 @@
 """The main job: from a log to adopt or keep."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from armor.logs.question import Question
 from armor.logs.read import record_of
 from armor.logs.shards import Sharded
 from armor.options import name_of, recorded, shared_out
-from armor.policies.base import Policy
+from armor.policies.base import DEFER, Policy
 from armor.policies.file import fingerprint
 from armor.safety import wording
 from armor.safety.baseline import baseline_for
@@ -48,6 +49,8 @@ def improve(log: Any, *, executor: Any = None, **options: Any) -> Verdict:
 
 def _verdict(log: Log, sharded: Sharded | None, settings: Sequence[Any]) -> Verdict:
     question, method, goal, markov, neural = settings
+    if method.averages_logger:  # bets in order of time would beat an improving logger early on
+        log = replace(log, time=None)
     if method.search == "neural":
         record = partial(_record, log, settings)
         return improve_neurally(log, question, method, goal, markov, neural, record)
@@ -68,6 +71,12 @@ def _verdict(log: Log, sharded: Sharded | None, settings: Sequence[Any]) -> Verd
     else:
         findings, assumptions = held_out(log, outcomes, method, candidate, sharded)
 
+    given = (
+        {"baseline": baseline} if baseline is not log.logger and not method.fits_baseline else {}
+    )
+    if candidate and not method.certifies:
+        given["candidate"] = candidate.policy
+    assumptions += wording.of_given_policies(log, given)
     return decide(
         log,
         outcomes[0].aim,
@@ -91,9 +100,9 @@ def _record(log: Log, settings: Sequence[Any], baseline: Policy | None) -> dict[
 
 def _unless_the_logger_learned(verdict: Verdict, log: Log, method: Method) -> Verdict:
     """Beating the past of a logger that learns says nothing about what it does now."""
-    accepted = isinstance(method.baseline, str) and method.baseline == "logged"
-    in_order = method.baseline is not None and log.time is not None
-    exempt = method.certifies or accepted or in_order
+    fixed = method.baseline is not None and DEFER not in verdict.baseline.keys
+    in_order = fixed and log.time is not None
+    exempt = method.certifies or method.averages_logger or in_order
     if verdict.adopted and not exempt and propensities_drift(log):
         raise InputError(
             "The propensities change along the log, so the logger may have been learning, and a "

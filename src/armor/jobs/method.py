@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from armor.errors import InputError
+from armor.logs.log import Log
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,16 @@ class Method:
     @property
     def certifies(self) -> bool:
         return self.markov and not self.approximate
+
+    @property
+    def averages_logger(self) -> bool:
+        return isinstance(self.baseline, str) and self.baseline == "logged"
+
+    @property
+    def fits_baseline(self) -> bool:
+        """Whether the baseline is made from the log itself."""
+        named = self.baseline if isinstance(self.baseline, str) else ""
+        return named == "estimated" or named.startswith("clone") or isinstance(self.baseline, Log)
 
     @property
     def can_shard(self) -> bool:

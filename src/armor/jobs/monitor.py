@@ -167,6 +167,9 @@ def _assumptions(
         "Each episode that counts is finished, and none is missing because of how it went.",
         "From run to run the log only grows, and the settings stay the same.",
     ]
+    lines += wording.of_clusters(log)
+    if log.time is None and log.truncated is not None:
+        lines.append("The rows are in the order in which their episodes began.")
     if not held_out and log.choices(policy).defer.any():
         lines.append("The system to which the policy defers is the one that made this log.")
     return (*lines, *log.settings.get("notes", ()))

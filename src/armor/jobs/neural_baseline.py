@@ -43,7 +43,7 @@ class Baseline:
         kind, _, path = spec.partition(":") if isinstance(spec, str) else ("", "", "")
         if kind == "clone" or isinstance(spec, Log):
             units = Units.of(log, seed)
-            seen = log if share is None else units.split(units.before(share))[0]
+            seen = log if share is None else units.split_at(share).train
             if kind and not path:
                 imitated = _CLONED.format("the policy that made this log")
                 return cls(settings.clone(seen, seed=seed), "a clone of the log", (imitated,))

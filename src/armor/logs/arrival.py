@@ -28,7 +28,8 @@ def _unfinished(log: Log, horizon: int | None, wait: float | None) -> Bools:
     if wait is not None and not (wait >= 0 and (log.time is not None or wait == 0)):
         raise InputError(f"--wait is {wait}.", "Give 0 or more, and name a column with --time.")
     short = log.lengths != (1 if log.one_step else horizon)
-    marked = short & (False if log.truncated is None else log.truncated)
+    # A mark at the horizon means a time limit, but on a lone step, a reward still to come.
+    marked = (short | log.one_step) & (False if log.truncated is None else log.truncated)
     if log.time is None:
         return marked
     column = log.settings.get("time")

@@ -10,6 +10,7 @@ import numpy as np
 from armor import progress
 from armor.arrays import Floats, Ints
 from armor.errors import InputError
+from armor.logs.clock import check_unnamed_time
 from armor.logs.edits import filtered, recoded
 from armor.logs.episodes import Episodes
 from armor.logs.formats.converted import Converted
@@ -107,6 +108,8 @@ def log_from(converted: Converted, reading: Reading) -> Log:
         truncated=episodes.truncated(roles.truncated) if roles.truncated else None,
         time=episodes.times(roles.time)[episodes.offsets[:-1]] if roles.time else None,
     )
+    if roles.time and reading.time is None:
+        check_unnamed_time(log, roles.time)
     if reading.logging_policy is not None:
         log = with_logging_policy(log, reading.logging_policy, roles.propensity, notes)
     elif roles.propensity and not reading.continuous:

@@ -87,7 +87,7 @@ class Sharded:
         ends = [part.end for part in self.parts]
         place = min(int(np.searchsorted(ends, share, side="right")), len(ends) - 1)
         if place == 0:
-            return self.after(max(self._first_units.before(share), 1))
+            return self.after(self._first_units.training(share))
         units = Units.of(self.parts[place].load(self.head.actions), self.seed)
         early, late = self._cut(place, units, units.before(share))
         return Split(self.head, late, self._of(early.parts[1:]))

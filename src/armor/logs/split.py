@@ -64,7 +64,11 @@ class Units:
         return Split(*self.split(self.pilot))
 
     def split_at(self, share: float) -> Split:
-        return Split(*self.split(self.before(share)))
+        return Split(*self.split(self.training(share)))
+
+    def training(self, share: float) -> int:
+        """Never fewer than the pilot, whose units settle how δ is shared."""
+        return max(self.before(share), self.pilot, 1)
 
     def split(self, first: int) -> tuple[Log, Log]:
         """The first units and the rest, with at least one on each side."""

@@ -49,10 +49,17 @@ class ConfidenceSet:
     baseline: Floats  # states × actions
     gamma: float
     delta: float
+    fitted_baseline: bool = False  # it came from this log, so its values were not fixed in advance
 
     @classmethod
     def of(
-        cls, log: Log, baseline: Policy, question: Question, value_range: Limits | None = None
+        cls,
+        log: Log,
+        baseline: Policy,
+        question: Question,
+        value_range: Limits | None = None,
+        *,
+        fitted_baseline: bool = False,
     ) -> ConfidenceSet:
         if (log.max_cluster_size or 1) > 1:
             raise InputError(
@@ -76,13 +83,16 @@ class ConfidenceSet:
         ranges = ranges_to_come(
             data, question.gamma, returns=returns, rewards=rewards, values=value_range
         )
-        return cls(data, ranges, data.table(baseline), question.gamma, question.delta)
+        table = data.table(baseline)
+        return cls(data, ranges, table, question.gamma, question.delta, fitted_baseline)
 
     @cached_property
     def levels(self) -> dict[str, float]:
         """−ln of the chance that one ball of each kind may miss, in shares fixed in advance."""
         shares = {"baseline": 0.5, "outcomes": 0.15, "moves": 0.15, "payments": 0.1}
         shares["baseline"] /= max(self.stages - 1, 1)
+        if self.fitted_baseline:
+            shares |= {"outcomes": 0.4, "moves": 0.4}  # the baseline's own are never used
         if self.experience.horizon == 1:
             shares["payments"] = 0.9  # the other three are never used
         seen = np.count_nonzero(self.experience.visits)
@@ -115,6 +125,7 @@ class ConfidenceSet:
 
         moves = data.moves
         often = np.flatnonzero((moves.count >= _OFTEN) & (moves.successor != END))
+        often = often[:0] if self.fitted_baseline else often
         pair, count = moves.pair[often], moves.count[often]
         misses = sums(moves.pair, moves.count)[pair] - count
         chances = least_chances(count, misses, self.balls("baseline").budget[pair])
@@ -178,12 +189,15 @@ class ConfidenceSet:
     def _baseline_side(self, sign: int, floor: Floats) -> tuple[Floats, Floats]:
         """Lower bounds on sign × the baseline's action values, and the next values behind them."""
         data, balls = self.experience, self.balls("baseline")
+        for_any_policy = self._least_values(sign) if self.fitted_baseline else None
         q, ahead = np.empty((self.stages, *data.shape)), np.zeros_like(floor)
 
         def backup(stage: int, value: Floats) -> tuple[Floats]:
             least, tally = data.by_pair(floor[stage]), data.outcomes.coarse
             if stage + 1 == data.horizon:
                 low = self.balls("payments").lowest(sign * data.payments.coarse.reward, least)
+            elif for_any_policy:
+                low = for_any_policy(value, least)
             else:
                 worth = sign * tally.reward + self.gamma * tally.ahead(value)
                 # Coarse rewards and shared doubt both need that the floor lifts no outcome.
@@ -195,6 +209,22 @@ class ConfidenceSet:
 
         self.sweep(backup, floor[-1])
         return q, ahead
+
+    def _least_values(self, sign: int) -> Callable[[Floats, Floats], Floats]:
+        """From sign × next values and each pair's floor to bounds that hold for every policy."""
+        data, rewards = self.experience, self.ranges.reward
+        outcomes, moves = self.balls("outcomes"), self.balls("moves")
+        lowest, highest = sorted(sign * np.array(rewards or (np.nan, np.nan), dtype=np.float64))
+        paid = sign * data.payments.coarse.reward
+        mean_reward = self.balls("payments").lowest(paid, np.full(data.pairs, lowest))
+
+        def least_values(value: Floats, floor: Floats) -> Floats:
+            worth = sign * data.outcomes.reward + self.gamma * data.outcomes.ahead(value)
+            # Noisy rewards never repeat, so also bound their mean apart from the next state.
+            ahead = moves.lowest(self.gamma * data.moves.ahead(value), floor - highest)
+            return np.fmax(outcomes.lowest(worth, floor), mean_reward + ahead)
+
+        return least_values
 
     def _over_starts(self, gain: Floats, anywhere: float) -> float:
         data = self.experience
@@ -246,7 +276,11 @@ class Recursion:
         models, data, gamma = self.models, self.models.experience, self.models.gamma
         baseline_low = models.baseline_values.low[stage]
         if stage + 1 == data.horizon:
-            return baseline_low, np.zeros(data.shape)
+            excess = np.zeros(data.shape)
+            if self.changed is None:  # the tables do not show what differs in states never acted in
+                worst = models.ranges.low[stage] - models.ranges.high[stage]
+                excess[data.examples.size :] = worst[data.examples.size :, None]
+            return baseline_low, excess
         low, high = models.ranges.low[stage], models.ranges.high[stage]
         anywhere = self.anywhere(gain)
         floor = data.by_pair(np.fmax(gamma * anywhere, low - high))

@@ -107,7 +107,7 @@ class Experience:
         return np.repeat(values, self.actions)
 
     def table(self, policy: Policy) -> Floats:
-        """A policy as states × actions. It is uniform in states never acted in: no bound cares."""
+        """A policy as states × actions. In states never acted in, uniform stands in for it."""
         if others := [name for name in policy.columns if name not in self.examples.names]:
             raise InputError(
                 "With --markov a policy may look only at the state, and this one reads more.",
@@ -152,6 +152,10 @@ def _following(
             places[place] = len(known)
             known.append(entered[place] + (MISSING,) * (len(keys[0]) - width))
     following[cut] = places[group]
+    marked = log.truncated if independent else None
+    if marked is not None and (blank := marked & (following == END)).any():
+        problem = "This row is cut off, yet has no next state."
+        raise log.error(int(blank.argmax()), None, problem, "Give the state that it led to.")
     return following, tuple(known)
 
 

@@ -13,6 +13,8 @@ from armor.estimators.drift import NextPeriod, next_period
 from armor.estimators.registry import chosen, estimates
 from armor.estimators.support import Diagnostics, diagnostics
 from armor.estimators.trace import UndefinedError
+from armor.policies.base import DEFER
+from armor.safety.drift import propensities_drift
 from armor.safety.evaluation import PolicyValue
 from armor.safety.intervals import Bounder
 from armor.safety.remarks import leaves_support, policy_notes
@@ -105,6 +107,7 @@ class Appraiser:
         bounder = self._fit_for(case, found)
         if case.policy is self.baseline.policy:
             return 0.0
+        _refuse_a_moving_target(self.baseline)
         if bounder.guarantee == "approximate":
             self._fit_for(self.baseline, diagnostics(self.baseline))
         return bounder.gain(case, self.baseline, self.delta)
@@ -118,9 +121,20 @@ class Appraiser:
         """The bounder, unless it needs support that is plainly lacking."""
         if self.bounder is None:
             raise UndefinedError(_NO_RANGE)
+        _refuse_a_moving_target(case)
         if self.bounder.guarantee == "approximate" and leaves_support(case, found):
             raise UndefinedError(_UNSUPPORTED)
         return self.bounder
+
+
+def _refuse_a_moving_target(case: Case) -> None:
+    """Bets in order of time need one value throughout, which a changing logger does not have."""
+    follows_logger = case.is_logger or DEFER in getattr(case.policy, "keys", ())
+    if follows_logger and case.log.time is not None and propensities_drift(case.log):
+        raise UndefinedError(
+            "The logger changes along the log. Give a fixed --baseline and --policy; or say "
+            "--time '' to mean the logger's average."
+        )
 
 
 def recommended(

@@ -18,7 +18,8 @@ def baseline_for(log: Log, spec: Any, *, explicit: bool) -> tuple[Policy, str]:
                 "Only --markov without --approximate needs an estimate of the logging policy.",
                 "Leave out --baseline to compare with the logging policy itself.",
             )
-        return observed_shares(log, log.state.names), "the policy estimated from the log"
+        elsewhere = policy_for(log, "uniform") if log.available else observed_shares(log, ())
+        return observed_shares(log, log.state.names, elsewhere), "the policy estimated from the log"
     baseline = log.logger if spec is None else policy_for(log, spec)
     if explicit and DEFER in baseline.keys:
         raise InputError(

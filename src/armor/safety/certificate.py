@@ -32,7 +32,7 @@ ASSUMPTIONS = (
 )
 ROW_ASSUMPTION = (
     "Each row is one step of a longer process, which ends only where the next state is blank. "
-    "The gain is the mean over the rows' states, and no starting state loses."
+    "The gain is the mean over the rows' states. No starting state loses more than is tolerated."
 )
 
 _MOST_NEEDS = 10
@@ -70,6 +70,7 @@ def certify(
     candidate: Candidate | None = None,
     required: float = 0.0,
     markov: Markov | None = None,
+    fitted_baseline: bool = False,
 ) -> Finding:
     """Bound the candidate's gain from below, wrong with probability at most `delta`.
 
@@ -81,7 +82,9 @@ def certify(
     if candidate:
         log = log.with_actions(baseline.keys).with_actions(candidate.policy.keys)
     value_range = markov.value_range if markov else None
-    models = ConfidenceSet.of(log, baseline, replace(question, delta=delta), value_range)
+    models = ConfidenceSet.of(
+        log, baseline, replace(question, delta=delta), value_range, fitted_baseline=fitted_baseline
+    )
     data, adversary = models.experience, Adversary(models)
     if candidate:
         table = data.table(candidate.policy)

@@ -67,12 +67,13 @@ class Scorer:
     def of(cls, train: Log, aim: Aim) -> Scorer:
         logged_propensity(train)
         low, high = aim.question.required_limits(train)
+        discrete = train.continuous_action is None
         return cls(
             question=aim.question,
             low=low,
             width=high - low,
-            logger=guess_logger(train),
-            forecast=Forecast.fit(train, aim.question),
+            logger=guess_logger(train) if discrete else train.logger,
+            forecast=Forecast.fit(train, aim.question) if discrete else None,
             baseline=None if aim.baseline is train.logger else aim.baseline,
             benchmark=aim.benchmark,
         )

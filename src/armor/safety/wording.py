@@ -1,7 +1,10 @@
 """Assumptions in plain words."""
 
+from collections.abc import Mapping
+
 from armor.logs.log import Log
 from armor.logs.question import Question
+from armor.policies.base import Policy
 
 TRUE_PROPENSITIES = (
     "The propensities are the true chances with which the logged actions were chosen."
@@ -23,6 +26,11 @@ LARGE_SAMPLE = (
     "The bound is approximate, and a loss too rare to appear in the log is not covered."
 )
 _CUT_OFF = "Some episodes were cut off. Without --markov, only the return up to the cut counts."
+_NO_CARRY_OVER = (
+    "Within a cluster, one episode's actions do not affect the others. If they do, as with one "
+    "customer's visits, make the cluster the episode."
+)
+_TIME = "The column {} says when each episode began, and was fixed before its first action."
 _ONE_RUN = (
     "This is the only run on this log: each other seed or setting that you try risks δ again."
 )
@@ -49,8 +57,23 @@ def of_a_split(log: Log) -> list[str]:
     return [
         f"{unit} are independent, and the state columns were known before each action.",
         "The world does not drift: future episodes arise as the logged ones did.",
+        *of_clusters(log),
+        *([_TIME.format(log.settings.get("time", "the time"))] if log.time is not None else []),
         *([_CUT_OFF] if cut_off else []),
     ]
+
+
+def of_clusters(log: Log) -> list[str]:
+    return [_NO_CARRY_OVER] if (log.max_cluster_size or 1) > 1 else []
+
+
+def of_given_policies(log: Log, policies: Mapping[str, Policy]) -> list[str]:
+    """`policies` are those that the user gave, by their roles."""
+    lines = [f"The {' and the '.join(policies)} owed nothing to this log."] if policies else []
+    read = (name for policy in policies.values() for name in policy.columns)
+    if others := [name for name in dict.fromkeys(read) if name not in log.state.columns]:
+        lines.append(f"These columns were also known before each action: {', '.join(others)}.")
+    return lines
 
 
 def of_the_run(log: Log, baseline: object) -> list[str]:

@@ -4,7 +4,7 @@ import subprocess
 import venv
 from pathlib import Path
 
-HOME = Path(__file__).parent.parent / "build" / "peers"
+HOME = Path(__file__).parents[2] / "build" / "peers"
 
 _TORCH = "torch==2.13.0"
 INSTALLS = {
