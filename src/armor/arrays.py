@@ -10,6 +10,8 @@ Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Hashes: TypeAlias = NDArray[np.uint64]
 
+_FEW_RUNS = 200
+
 
 def offsets_of(lengths: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
@@ -25,18 +27,21 @@ def run_sums(values: Floats, offsets: Ints) -> Floats:
 def run_accumulate(operation: np.ufunc, values: Floats, offsets: Ints) -> Floats:
     """`operation.accumulate` within each run, so that rounding and overflow stay in their run.
 
-    Runs of one length are handled together, and n rows hold under sqrt(2n) distinct lengths.
+    All runs advance a row at a time while many are left. The last few are finished one by one.
     """
     lengths = np.diff(offsets)
     if len(lengths) == 0 or lengths.max() == 1:
         return values.copy()
     if lengths.min() == lengths.max():
         return operation.accumulate(values.reshape(len(lengths), -1), axis=1).ravel()
-    result = values.copy()
-    by_length = np.argsort(lengths, kind="stable")
-    for runs in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1):
-        rows = offsets[runs, None] + np.arange(lengths[runs[0]])
-        result[rows] = operation.accumulate(values[rows], axis=1)
+    result, goes_on = values.copy(), np.ones(len(values), dtype=bool)
+    goes_on[offsets[1:] - 1] = False
+    rows = offsets[:-1]
+    while len(rows := rows.compress(goes_on[rows])) > _FEW_RUNS:
+        earlier, rows = result[rows], rows + 1
+        result[rows] = operation(earlier, values[rows])
+    for row, end in zip(rows, offsets[np.searchsorted(offsets, rows, side="right")], strict=True):
+        operation.accumulate(result[row:end], out=result[row:end])
     return result
 
 

@@ -140,3 +140,10 @@ def test_any_small_sample_gives_a_bound_within_its_span(name, values):
 def test_refuses_what_would_not_be_valid(call, words):
     with pytest.raises(InputError, match=words):
         call()
+
+
+@pytest.mark.parametrize("name", ["gaffke", "percentile", "bca"])
+def test_very_many_scores_are_pooled_at_no_cost_in_width(name):
+    scores = np.sort(np.random.default_rng(0).exponential(size=250_001))
+    width = scores.mean() - BOUNDS[name].lower(scores, floor=0)
+    assert width == pytest.approx(1.645 * scores.std() / len(scores) ** 0.5, rel=0.1)

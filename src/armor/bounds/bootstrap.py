@@ -16,10 +16,12 @@ _FEW_VALUES = 30  # with this many rows to a distinct value, drawing counts is t
 
 
 def percentile(sample: Sample) -> float:
+    sample = sample.pooled()
     return float(np.quantile(_resampled_means(sample, sample.size), sample.delta))
 
 
 def bca(sample: Sample) -> float:
+    sample = sample.pooled()
     return predict_bca(sample, sample.size)
 
 

@@ -21,7 +21,7 @@ def gaffke(sample: Sample) -> float:
     """For independent scores with no ceiling, in any order. Not for a logger that adapts."""
     if sample.values.max() == 0:
         return 0.0
-    return _exact(sample) if sample.size <= _EXACT_UP_TO else _simulated(sample)
+    return _exact(sample) if sample.size <= _EXACT_UP_TO else _simulated(sample.pooled())
 
 
 def _exact(sample: Sample) -> float:

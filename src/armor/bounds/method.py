@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import inf, isfinite, sqrt
+from math import ceil, inf, isfinite, sqrt
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from armor.errors import InputError
 
 Promise: TypeAlias = Literal["finite-sample", "anytime-valid", "approximate"]
 _SLACK = 1e-9  # sums of floats may stray this far past a limit, relative to their size
+_MOST_REDRAWN = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,17 @@ class Sample:
     @property
     def size(self) -> int:
         return len(self.values)
+
+    def pooled(self) -> "Sample":
+        """Very many distinct scores as the means of equal random groups, which cost less to redraw.
+
+        Those are independent too, with the same floor and mean. Less than a group is left out.
+        """
+        each = ceil(self.size / _MOST_REDRAWN)
+        if each == 1 or len(np.unique(self.values)) <= _MOST_REDRAWN // each:
+            return self
+        mixed = np.random.default_rng([self.seed, 1]).permutation(self.values)
+        return replace(self, values=mixed[self.size % each :].reshape(-1, each).mean(axis=1))
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ def read_log(source: Any, **options: Any) -> Log:
         return source
     progress.stage("Reading the log")
     log = log_from(open_log(source), reading)
+    log.source.release()
     check_shares(log)
     return log
 

@@ -7,9 +7,11 @@ import numpy as np
 from armor.arrays import Floats, Ints
 from armor.errors import InputError
 from armor.logs.log import Log
-from armor.models.values import CHUNK, Acting
+from armor.models.values import Acting
 from armor.tables.labels import KeyIndex, describe, find_name
 from armor.tables.read import open_table
+
+_CHUNK = 2**17  # numbers at a time, so that they stay in the cache
 
 
 def given_q(log: Log, acting: Acting, source: Any) -> tuple[Floats, Floats]:
@@ -20,7 +22,9 @@ def given_q(log: Log, acting: Acting, source: Any) -> tuple[Floats, Floats]:
     """
     row, table = _array(log, source) if isinstance(source, np.ndarray) else _table(log, source)
     q, v = np.empty(log.steps), np.empty(log.steps)
-    for steps in np.array_split(np.arange(log.steps), 1 + log.steps * table.shape[1] // CHUNK):
+    size = max(1, _CHUNK // table.shape[1])
+    for start in range(0, log.steps, size):
+        steps = np.arange(start, min(start + size, log.steps))
         values = table[row[steps]]
         if (absent := ~np.isfinite(values)).any():
             needed = acting.table[acting.cell[steps]] > 0

@@ -59,6 +59,11 @@ class Source(ABC):
                 digest.update(repr((name, list(labels))).encode() + codes.tobytes())
         return digest.hexdigest()
 
+    def release(self) -> None:
+        """Forget the columns that files can give again."""
+        if self.files:
+            self._loaded.clear()
+
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.names)
 

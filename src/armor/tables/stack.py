@@ -41,6 +41,8 @@ class Stack(Source):
             else part.column(name)
             for part, partition in zip(self._parts, self._partitions, strict=True)
         ]
+        for part in self._parts:
+            part._loaded.clear()  # the stack keeps the whole column
         return joined(columns, retype=True)
 
     def error(self, index: SupportsInt, column: str | None, problem: str, cure: str) -> InputError:
