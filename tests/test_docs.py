@@ -1,4 +1,4 @@
-"""Every example in the README and the manual runs, and the Python ones print what they show."""
+"""Every example in the README and the manual runs, and prints what it shows."""
 
 import doctest
 import os
@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+import armor
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(pycon|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)$", re.MULTILINE)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -27,12 +29,18 @@ def test_examples_run(page, tmp_path, monkeypatch):
             assert runner.run(example, clear_globs=False).failed == 0
             names = example.globs
             continue
-        for command in COMMAND.findall(body):
+        for command, shown in COMMAND.findall(body):
             done = subprocess.run(command, shell=True, capture_output=True, text=True)
             assert done.returncode == 0, f"{command}\n{done.stderr}"
+            assert " ".join(shown.split()) in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_names_everything_public():
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [name for name in armor.__all__ if name not in reference] == ["__version__"]

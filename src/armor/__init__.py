@@ -20,6 +20,7 @@ _HOMES = {
     "improve": "armor.jobs.improve",
     "Verdict": "armor.safety.verdict",
     "evaluate": "armor.jobs.evaluate",
+    "fitted_values": "armor.models.neural",
     "inspect": "armor.jobs.inspect",
     "apply": "armor.jobs.apply",
     "monitor": "armor.jobs.monitor",
