@@ -15,6 +15,7 @@ _HOMES = {
     "Log": "armor.logs.log",
     "read_policy": "armor.policies.read",
     "load_policy": "armor.policies.file",
+    "policy_sql": "armor.policies.sql",
     "Holdout": "armor.policies.holdout",
     "Policy": "armor.policies.base",
     "improve": "armor.jobs.improve",

@@ -19,7 +19,9 @@ def shared_out(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
     known = [name for own in names for name in own]
     for name in options:
         if name not in known:
-            raise InputError(f"There is no option {name!r}.", suggest(name, known))
+            reads = name in ("state", "action", "reward", "propensity", "episode", "logging_policy")
+            cure = "Give it to `read_log`." if reads else suggest(name, known)
+            raise InputError(f"There is no option {name!r}.", cure)
     return [
         kind(**{name: options[name] for name in own if name in options})
         for kind, own in zip(kinds, names, strict=True)

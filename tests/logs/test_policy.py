@@ -60,7 +60,7 @@ def test_column_policies_can_be_saved(tmp_path, spec):
         ("column:modle", "Did you mean 'model'"),
         ("columns:q_", "such as q_call"),
         ("columns:p_c", "row 1.*not a distribution"),
-        ("unifrom", "no such file"),
+        ("unifrom", "logged, uniform"),
     ],
 )
 def test_a_policy_that_does_not_fit_is_refused(spec, message):

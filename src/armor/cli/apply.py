@@ -11,6 +11,7 @@ from armor.jobs.apply import Applying, apply
 from armor.options import keywords
 from armor.report.applied import notes
 from armor.tables.write import write_table
+from armor.terminal import printable
 
 
 def run(
@@ -38,4 +39,4 @@ def run(
     if out:
         console().print(applied)
     else:
-        sys.stderr.writelines(f"{note}\n" for note in notes(applied))
+        sys.stderr.writelines(f"{printable(note)}\n" for note in notes(applied))

@@ -52,6 +52,7 @@ def run(
     """
     if out:
         check_folder(out)
+    replaces = bool(out and (out / "verdict.json").exists())
     options = keywords(question, goal, method, markov, neural)
     if out and options.get("search") == "neural" and not options.get("checkpoints"):
         options["checkpoints"] = out / "checkpoints"
@@ -59,11 +60,11 @@ def run(
         verdict = improve(scan_log(log, **keywords(reading, sharding)), executor=client, **options)
         if out:
             verdict.save(out)
-    show(verdict, json, _files(out, verdict) if out else "")
+    show(verdict, json, _files(out, verdict, replaces) if out else "")
 
 
-def _files(out: Path, verdict: Verdict) -> str:
+def _files(out: Path, verdict: Verdict, replaces: bool) -> str:
     line = f"The policy to run is {out / 'policy.npz'}; the report is {out / 'report.html'}."
     if verdict.uncertified:
         line += f" The uncertified candidate is {out / 'candidate.npz'}."
-    return line
+    return line + " They replace an earlier verdict's." * replaces

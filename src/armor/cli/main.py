@@ -26,6 +26,12 @@ COMMANDS = {
     "simulate": "Write a log whose truth is known.",
     "audit": "Measure how often the promise fails, and how much is gained.",
 }
+_CURES = {
+    "--range.": "Did you mean --return-range?",
+    "option: --policy.": "To test a policy, use --candidate; to beat one, --baseline.",
+    "Unused Tokens": "Join several columns with commas, and quote a value that has spaces.",
+    "requires 2": "Put a space between the two numbers, as in 0 1.",
+}
 
 app = App(
     name="armor",
@@ -59,6 +65,15 @@ def _with_settings(
         app.config = []
 
 
+def _explained(error: Exception) -> str:
+    """The parser's message, with a cure for the slips whose nearest spelling would mislead."""
+    message = str(error)
+    for sign, cure in _CURES.items() if isinstance(error, CycloptsError) else ():
+        if sign in message:
+            return f"{message.partition(' Did you mean')[0]} {cure}"
+    return message
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -66,7 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app.meta(arguments)
         sys.stdout.flush()
     except (CycloptsError, InputError) as error:
-        print("armor:", printable(str(error)), file=sys.stderr)
+        print("armor:", printable(_explained(error)), file=sys.stderr)
         return 2
     except BrokenPipeError:  # as under `| head`; Python flushes once more on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,7 +1,7 @@
 """Choose an action for each row, and say what propensity to log."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,11 @@ from armor.policies.holdout import (
 )
 from armor.policies.layered import laid_over
 from armor.policies.read import is_saved, read_policy
+from armor.policies.table import TablePolicy
 from armor.result import NOT_JSON, Result
 from armor.tables.columns import Column, NumberColumn, column_of
 from armor.tables.ids import hashes_of
-from armor.tables.labels import folded
+from armor.tables.labels import describe, folded
 from armor.tables.read import open_table
 from armor.tables.source import Source
 
@@ -85,7 +86,8 @@ class Applied(Result):
     held_out: int = 0  # rows
     without_propensity: int = 0  # rows in which the running system has a say
     renamed: dict[str, str]  # columns of the input that had the names of new ones
-    remark: str  # says so if the policy is uncertified
+    remark: str  # the policy's
+    unknown_states: dict[str, int] = field(default_factory=dict)  # rows that got the fallback
 
     def keys(self) -> list[str]:
         return list(self.table)
@@ -137,7 +139,8 @@ def apply(policy: Any, rows: Any, **options: Any) -> Applied:
         held_out=int(np.sum(marks[HELD_OUT].values)) if marks else 0,
         without_propensity=int(defers.sum()),
         renamed=renamed,
-        remark=getattr(policy, "remark", ""),
+        remark=policy.remark,
+        unknown_states=_unknown_states(policy, table),
     )
 
 
@@ -151,8 +154,17 @@ def _controlled(policy: Controller, table: Source, settings: Applying) -> Applie
     if density is not None:
         added["propensity"] = NumberColumn(density)
     kept, renamed = _inputs(table, [*added, "propensity"])
-    remark = getattr(policy, "remark", "")
-    return Applied(table={**kept, **added}, rows=table.size, renamed=renamed, remark=remark)
+    return Applied(table={**kept, **added}, rows=table.size, renamed=renamed, remark=policy.remark)
+
+
+def _unknown_states(policy: Policy, table: Source) -> dict[str, int]:
+    """The rows of each state that the policy's first table of states does not list."""
+    tables = (rule for rule in policy.rules if isinstance(rule, TablePolicy) and rule.own_columns)
+    if (rule := next(tables, None)) is None:
+        return {}
+    group, keys = table.select(rule.own_columns).groups()
+    counted = zip(keys, np.bincount(group, minlength=len(keys)).tolist(), strict=True)
+    return {describe(rule.own_columns, key): n for key, n in counted if rule.index.find(key) < 0}
 
 
 def _deployed(source: Any, settings: Applying) -> tuple[Policy, Policy | None]:
@@ -167,7 +179,8 @@ def _deployed(source: Any, settings: Applying) -> tuple[Policy, Policy | None]:
         system = _like(policy, settings.running_system)
         if DEFER in system.keys:
             raise InputError("The running system defers too.", "Give all its probabilities.")
-        policy, baseline = laid_over(policy, system), baseline and laid_over(baseline, system)
+        policy = replace(laid_over(policy, system), remark=policy.remark)
+        baseline = baseline and laid_over(baseline, system)
     return policy.tested_against(baseline) if baseline else policy, system
 
 

@@ -28,6 +28,11 @@ from armor.tables.labels import label_of
 
 MOST_SUGGESTED_STATES = 8
 WELL_COVERED = 10  # visits to a state and action
+_NO_PROPENSITIES = (
+    "There are no propensities, so the command says --approximate, which assumes that nothing "
+    "outside the state moved both action and outcome. If actions were randomised, put "
+    "--logging-policy uniform, or a file of their shares, in its place for a guarantee."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +126,10 @@ def _with_guesses(
 
     for name in guesser.shared_ids():
         notes.append(f"If episodes that share a {name} depend on each other, add it as --cluster.")
+    for name in guesser.unused_times()[:1]:
+        notes.append(f"If the logger learned as it ran, add --time {name} and a fixed --baseline.")
+    if read.propensity is None and read.actions:
+        notes.append(_NO_PROPENSITIES)
     options = recorded(reading, question) | ({"max_cluster_size": "N"} if unsized else {})
     roles = found.roles | ({"max_cluster_size": None} if unsized else {})
     command = _command(source, read, options, question)
@@ -175,7 +184,7 @@ def _coverage(log: Log) -> Coverage:
 
 
 def _command(source: Any, log: Log, options: dict[str, Any], question: Question) -> str | None:
-    """`improve` where the default test can run, and otherwise `evaluate`, which needs no range.
+    """`improve`, unless only a range is missing: then `evaluate`, which needs none.
 
     The only range ever offered is 0 to 1, for yes-or-no returns; a log cannot reveal any other.
     """
@@ -186,14 +195,20 @@ def _command(source: Any, log: Log, options: dict[str, Any], question: Question)
     if not question.return_limits(log) and signed_alike and np.isin(returns, (0, 1)).all():
         options = options | {"return_range": [0, 1]}
     ranged = options["return_range"] or question.return_limits(log)
-    ready = ranged and log.propensity is not None and log.actions
+    job, last = "improve", ["--out", "verdict"]
+    if log.continuous_action is not None:
+        last = ["--search", "neural", *last]
+    elif log.propensity is None:
+        last = ["--approximate", *last]
+    elif not ranged:
+        job, last = "evaluate", ["--policy", "logged"]
     path = os.fspath(source)
-    words = ["armor", "improve" if ready else "evaluate", f"./{path}" if path[:1] == "-" else path]
+    words = ["armor", job, f"./{path}" if path[:1] == "-" else path]
     defaults = recorded(Reading(), Question())
     for name, value in options.items():
         if value != defaults[name]:
             words += _option(name, value)
-    return shlex.join(words + (["--out", "verdict"] if ready else ["--policy", "logged"]))
+    return shlex.join(words + last)
 
 
 def _option(name: str, value: Any) -> list[str]:

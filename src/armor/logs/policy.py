@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,15 @@ from armor.tables.labels import (
     describe,
     find_name,
     folded,
-    gist,
     in_order,
+    is_typo,
     name_list,
     shortest,
 )
 from armor.tables.read import open_table
 from armor.tables.source import Source
+
+_MOST_COMPARED = 100_000  # pairs of labels, in the search for typos
 
 
 def policy_for(log: Log, spec: Any) -> Policy:
@@ -52,6 +55,10 @@ def policy_for(log: Log, spec: Any) -> Policy:
         policy = _action_column(log, name_list(detail))
     elif kind == "columns":
         policy = _probability_columns(log, detail)
+    elif kind and spec.replace(" ", "").isalnum() and not Path(spec).exists():
+        problem = f"There is no policy file named {spec!r}."
+        always = f"uniform:{spec} takes that action always. " * ((spec,) in log.actions)
+        raise InputError(problem, f"{always}Give a file, logged, uniform or column:NAME.")
     elif isinstance(spec, Policy) or is_saved(spec):
         policy = read_policy(spec)
     else:
@@ -169,9 +176,9 @@ def _check_actions(log: Log, policy: Policy, name: str) -> None:
     strange = ["+".join(key) for key in keys if logged.find(key) < 0]
     unused = ["+".join(key) for key in log.actions if own.find(key) < 0]
     known = ["+".join(key) for key in log.actions]
-    alike = {gist(text).lstrip("0") for text in known}
     for text in strange:
-        if (unused and len(strange) == len(keys)) or gist(text).lstrip("0") in alike:
+        slips = len(strange) * len(known) <= _MOST_COMPARED and any(is_typo(text, k) for k in known)
+        if slips or (unused and len(strange) == len(keys)):
             problem = f"The policy's action {text!r} is not among the log's."
             raise InputError(problem, suggest(text, known), file=name, column=log.action_columns[0])
 
@@ -184,6 +191,9 @@ def _check_states(log: Log, policy: Policy, name: str) -> None:
             step = int(np.flatnonzero(omitted)[log.origin[omitted].argmin()])
             state = describe(policy.own_columns, rows.groups(policy.own_columns)[1][cell[step]])
             problem = f"This row has {state}, which {name} omits."
-            raise log.error(step, policy.own_columns[0], problem, "Add that state to the policy.")
+            listed = (describe(policy.own_columns, key) for key in policy.states[:1000])
+            near = [text for text in listed if is_typo(text, state)]
+            cure = f"Correct its {near[0]}." if near else "Add that state to the policy."
+            raise log.error(step, policy.own_columns[0], problem, cure)
     elif policy is not log.logger:
         policy.choices(rows)

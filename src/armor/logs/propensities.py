@@ -12,7 +12,7 @@ from armor.logs.log import Log
 from armor.logs.options import Reading
 from armor.logs.policy import policy_for
 from armor.policies.base import DEFER, ROUNDING
-from armor.tables.labels import KeyIndex, in_order
+from armor.tables.labels import KeyIndex, describe, in_order
 from armor.tables.spellings import rounding_of
 
 _UNSEEN_ACTION_RISK = 0.01
@@ -51,8 +51,12 @@ def with_logging_policy(log: Log, spec: Any, column: str | None, notes: list[str
         _check_action_count(log, notes)
     steps = Episodes(log.source, log.origin, log.offsets)
     declared = choices.over(log.actions)[choices.cell, log.action]
-    problem = "The logging policy gives this action probability 0."
-    steps.refuse(declared <= 0, log.action_columns[0], problem, "Correct the policy or the row.")
+    if (never := declared <= 0).any():
+        action = log.action[never][log.origin[never].argmin()]
+        taken = describe(log.action_columns, log.actions[action])
+        problem = f"The logging policy gives {taken} probability 0."
+        cure = "Correct the policy or the row, or --recode the label."
+        steps.refuse(never & (log.action == action), log.action_columns[0], problem, cure)
     if log.propensity is not None:
         logged = np.where(np.isnan(log.propensity), declared, log.propensity)
         slack = rounding_of(log.propensity[~np.isnan(log.propensity)]) + 1e-3 * declared

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import inf, isfinite
+from typing import Any
 
 import numpy as np
 
@@ -42,22 +43,15 @@ class Question:
     def __post_init__(self) -> None:
         if not 0 < self.gamma <= 1:
             raise InputError(f"--gamma is {self.gamma}.", "Give a value above 0 and at most 1.")
-        if not 0 < self.delta < 1:
-            raise InputError(
-                f"--delta is {self.delta}.", "Give a value between 0 and 1, like 0.05."
-            )
+        if not 0 < self.delta <= 0.5:
+            cure = "Give the risk, above 0 and at most 0.5: for 95% confidence, 0.05."
+            raise InputError(f"--delta is {self.delta}.", cure)
         if self.horizon is not None and self.horizon < 1:
             raise InputError(f"--horizon is {self.horizon}.", "Give a number of steps, 1 or more.")
         if self.seed < 0:
             raise InputError(f"--seed is {self.seed}.", "Give a whole number, 0 or more.")
-        for option, ends in (("return", self.return_range), ("reward", self.reward_range)):
-            if ends is not None and not (
-                len(ends) == 2 and ends[0] < ends[1] and isfinite(ends[1] - ends[0])
-            ):
-                raise InputError(
-                    f"--{option}-range is {tuple(ends)}.",
-                    "Give two finite numbers, the lower first.",
-                )
+        check_range("--return-range", self.return_range)
+        check_range("--reward-range", self.reward_range)
 
     def discounted(self, log: Log) -> Floats:
         """Each step's part of its episode's return."""
@@ -122,6 +116,12 @@ class Question:
                     f"The {kind} {values[first]:g} lies outside the declared {low:g} to {high:g}.",
                     f"Correct the row, or widen --{kind}-range to all that could happen.",
                 )
+
+
+def check_range(option: str, ends: Any) -> None:
+    is_pair = np.shape(ends) == (2,) and np.asarray(ends).dtype.kind in "biuf"
+    if ends is not None and not (is_pair and ends[0] < ends[1] and isfinite(ends[1] - ends[0])):
+        raise InputError(f"{option} is {ends}.", "Give two finite numbers, the lower first.")
 
 
 def _signed(ends: tuple[float, float], log: Log) -> tuple[float, float]:

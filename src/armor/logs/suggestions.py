@@ -106,7 +106,7 @@ class Guesser:
             later = [
                 c for c in self._free if self._is_late(c) and not c.missing and c.distinct == 2
             ]
-            self._pick("reward", filter(self._has_numbers, later))
+            self._pick("reward", filter(self._is_yes_or_no, later))
         self._pick("episode", filter(self._is_id, self._named("episode")))
         if self._columns("episode"):
             self._pick("step", filter(self._numbers_steps, self._named("step")))
@@ -185,6 +185,13 @@ class Guesser:
 
     def _has_numbers(self, column: Profile) -> bool:
         return self._numbers(column) is not None
+
+    def _is_yes_or_no(self, column: Profile) -> bool:
+        values = self._numbers(column)
+        return values is not None and bool(np.isin(values, (0, 1)).all())
+
+    def unused_times(self) -> list[str]:
+        return [] if self._columns("time") else [c.name for c in self._named("time")]
 
     def _is_chance(self, column: Profile) -> bool:
         values = self._numbers(column)

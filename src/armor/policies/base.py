@@ -54,6 +54,7 @@ class Policy(ABC):
     fallback: Policy | None = None
     available: str | None = None  # a column that lists each row's actions, as "a|b|c"
     baseline: Policy | None = None  # what it was tested against; never affects its own choices
+    remark: str = ""  # for whoever runs it: that it is uncertified, or tested only on some episodes
 
     @abstractmethod
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:

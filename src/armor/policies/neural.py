@@ -48,7 +48,6 @@ class Network:
 class Networked(Policy):
     features: tuple[Feature, ...]
     network: Network
-    remark: str = ""  # says so if the policy is uncertified
 
     def outputs(self, rows: Rows) -> Floats:
         return self.network.in_blocks(design_matrix(self.features, rows))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def read_policy(source: Any, *, action: str | Sequence[str] | None = None) -> Po
     if is_saved(source):
         from armor.policies.file import load_policy
 
-        return load_policy(source)
+        return load_policy(Path(source, "policy.npz") if Path(source).is_dir() else source)
     table = open_table(source)
     return table_policy(table, name_list(action) or (action_column(table),))
 
@@ -47,7 +48,10 @@ def action_column(table: Source) -> str:
 
 
 def is_saved(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and str(source).lower().endswith(".npz")
+    """A saved policy, or the folder of a verdict."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return str(source).lower().endswith(".npz") or Path(source, "policy.npz").is_file()
 
 
 def table_policy(table: Source, action_columns: Sequence[str]) -> TablePolicy:
@@ -76,7 +80,7 @@ def table_policy(table: Source, action_columns: Sequence[str]) -> TablePolicy:
             problem, cure = f"This action is listed twice {where(again)}.", "Keep one of the rows."
         else:
             problem = f"There is a second action {where(again)}."
-            cure = "Keep one row for each state, or add a column named 'probability'."
+            cure = "Keep one row for each state, or name the column of chances 'probability'."
         raise table.error(again, action_columns[0], problem, cure)
     chances = _probabilities(table) if stochastic else np.ones(table.size)
     totals = np.bincount(state, chances)

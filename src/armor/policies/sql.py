@@ -67,7 +67,8 @@ def policy_sql(policy: Policy, table: str = "states") -> str:
     if DEFER in names:
         propensity = f"CASE WHEN {names[DEFER]} = 0 THEN {propensity} END"
     sums = [f"{' + '.join(parts)} AS {names[key]}" for key, parts in terms.items()]
-    return _QUERY.format(
+    remark = f"-- {' '.join(policy.remark.split())}\n" if policy.remark else ""
+    return remark + _QUERY.format(
         lists=",\n".join(query.lists),
         sums=",\n    ".join(sums),
         table=".".join(map(_name, table.split("."))),

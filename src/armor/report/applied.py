@@ -25,6 +25,11 @@ def notes(applied: Applied) -> list[str]:
     lines = [f"The input's column {old!r} is now {new!r}." for old, new in applied.renamed.items()]
     if applied.remark:
         lines.insert(0, applied.remark)
+    if unknown := applied.unknown_states:
+        lines.append(
+            f"{sum(unknown.values()):,} of the rows are in states that the policy does not know, "
+            f"such as {max(unknown, key=unknown.__getitem__)}. They get its fallback."
+        )
     if applied.without_propensity:
         lines.append(
             f"The running system has a say in {applied.without_propensity:,} of the rows, so their "

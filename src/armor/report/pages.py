@@ -48,7 +48,7 @@ def percent(share: float) -> str:
 def command_of(job: str, record: Mapping[str, Any], usual: object) -> str:
     """The command that repeats a run, from its record. What `usual` holds goes without saying."""
     options = {**record.get("reading", {}), **record.get("settings", {})}
-    groups = [["armor", job, record["log"]]]
+    groups = [["armor", job, "FILE" if record["log"] == "the data frame" else record["log"]]]
     for name, value in options.items():
         if value is not None and value is not False and value != getattr(usual, name, None):
             groups += _typed(name, value)

@@ -43,8 +43,7 @@ def terminal(verdict: Verdict) -> Group:
 
 
 def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
-    finding, old = verdict.finding, verdict.baseline_value
-    new = None if old is None else old + (-verdict.gain if verdict.is_cost else verdict.gain)
+    finding, old, new = verdict.finding, verdict.baseline_value, verdict.candidate_value
     kind = "holds at any sample size" if verdict.guarantee == "finite-sample" else "approximate"
     word = "Saving" if verdict.is_cost else "Gain"
     rows = [
@@ -57,15 +56,11 @@ def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
         worst = figure(finding.worst_model_gain, signed=True)
         rows.append(("Worst model", worst, "the least gain found in a model that fits the log"))
     for guarded in finding.guardrails:
-        estimate = f"improves by {figure(guarded.gain, signed=True)}"
-        bar = f"must be above {guarded.required:g}"
-        rows.append(
-            (
-                "Guardrail",
-                _bound(guarded.lower_bound),
-                f"{guarded.column} {estimate}; its bound {bar}",
-            )
-        )
+        way = "improves" if guarded.gain >= 0 else "worsens"
+        holds = "holds" if guarded.lower_bound > guarded.required else "is not shown to hold"
+        limit = f"the limit of {guarded.required:g} {holds}"
+        words = f"{guarded.column} {way} by about {figure(abs(guarded.gain))}; {limit}"
+        rows.append(("Guardrail", _bound(guarded.lower_bound), words))
     return rows
 
 

@@ -18,7 +18,7 @@ def page(
     verdict: Verdict, template: str = "verdict.html", *, whole: bool = True, **more: Any
 ) -> str:
     """A whole page, or a fragment for a notebook."""
-    best, old = verdict.finding, verdict.baseline_value
+    best = verdict.finding
     others = [finding for finding in verdict.findings if finding is not best]
     others.sort(key=lambda finding: (-finding.lower_bound, -finding.gain))
     rivals = [_interval(finding, verdict) for finding in [best, *others[: _MOST_FINDINGS - 1]]]
@@ -32,7 +32,6 @@ def page(
         best=best,
         word="saving" if verdict.is_cost else "gain",
         bounded=isfinite(verdict.lower_bound),
-        value=None if old is None else old + (-verdict.gain if verdict.is_cost else verdict.gain),
         chart=Chart.of([replace(rivals[0], label="Candidate against baseline")], verdict.required),
         rivals=Chart.of(rivals, verdict.required),
         changes=[(change, _moves(change, column)) for change in verdict.changes],

@@ -4,15 +4,13 @@ It holds for all policies at once, so the log needs no split and no propensities
 """
 
 from dataclasses import dataclass, replace
-from math import isfinite
 
 import numpy as np
 
 from armor import progress
 from armor.arrays import Floats
-from armor.errors import InputError
 from armor.logs.log import Log
-from armor.logs.question import Question
+from armor.logs.question import Question, check_range
 from armor.pessimism.adversary import Adversary
 from armor.pessimism.confidence import ConfidenceSet
 from armor.pessimism.experience import Experience
@@ -52,13 +50,7 @@ class Markov:
     value_range: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        ends = self.value_range
-        if ends is not None and not (
-            len(ends) == 2 and ends[0] < ends[1] and isfinite(ends[1] - ends[0])
-        ):
-            raise InputError(
-                f"--value-range is {tuple(ends)}.", "Give two finite numbers, the lower first."
-            )
+        check_range("--value-range", self.value_range)
 
 
 def certify(

@@ -1,6 +1,7 @@
 """From the findings to a verdict."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import ceil, floor, isfinite, log10
 from typing import Any
 
@@ -10,6 +11,7 @@ from armor.arrays import run_sums
 from armor.estimators.weights import step_ratios
 from armor.logs.log import Log
 from armor.models.counts import Counts, mean_choices, successors
+from armor.policies.base import Policy
 from armor.safety.changes import changes_between
 from armor.safety.evidence import Aim
 from armor.safety.finding import Candidate, Finding, Guarantee
@@ -57,12 +59,13 @@ def decide(
         delta=aim.question.delta,
         guarantee=guarantee,
         assumptions=tuple(assumptions),
-        policy=candidate.tested_against(baseline) if passed else kept,
+        policy=_within_scope(candidate, log).tested_against(baseline) if passed else kept,
         outcome=log.reward_column,
         is_cost=log.is_cost,
         baseline_name=baseline_name if aim.benchmark is None else "the value you require",
         baseline=baseline,
         baseline_value=-value if log.is_cost and value is not None else value,
+        candidate_value=_candidate_value(log, aim, value, best.gain),
         finding=best,
         findings=tuple(findings),
         changes=changes,
@@ -71,6 +74,21 @@ def decide(
         more_episodes=more,
         record=record,
     )
+
+
+def _candidate_value(log: Log, aim: Aim, baseline: float | None, gain: float) -> float | None:
+    """None if it is impossible, as when the gain assumes the worst of unlogged actions."""
+    low, high = aim.question.return_limits(log) or (-np.inf, np.inf)
+    if baseline is None or not low <= baseline + gain <= high:
+        return None
+    return -(baseline + gain) if log.is_cost else baseline + gain
+
+
+def _within_scope(policy: Policy, log: Log) -> Policy:
+    if not (where := log.settings.get("where")):
+        return policy
+    rules = where if isinstance(where, str) else " and ".join(where)
+    return replace(policy, remark=f"This policy was tested only on episodes with {rules}.")
 
 
 def _margin(finding: Finding) -> float:
@@ -85,6 +103,8 @@ def _more_episodes(episodes: int, finding: Finding, aim: Aim) -> int | None:
     """Enough to tell the estimate from the bar, were it right; margins fall as 1/√episodes."""
     if finding.candidate.policy is aim.baseline or not isfinite(_margin(finding)):
         return None
+    if finding.gain + 3 * _margin(finding) < aim.required:
+        return None  # it plainly falls short
     reach = _margin(finding) + _FOR_POWER * (finding.standard_error or 0)
     # An estimate at the bar would ask for no end of data, and is too noisy to take so literally.
     gaps = [(reach, abs(finding.gain - aim.required))] * (finding.lower_bound <= aim.required)

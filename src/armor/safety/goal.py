@@ -62,16 +62,20 @@ class Goal:
     max_cost: float | None = None
     guardrail: Sequence[tuple[str, Literal["lower", "higher"], float, float, float]] = ()
 
+    def __post_init__(self) -> None:
+        for each in self.guardrail:
+            shaped = isinstance(each, tuple | list) and len(each) == 5
+            if not shaped or each[1] not in ("lower", "higher") or each[4] < 0:
+                raise InputError(
+                    f"The guardrail {each!r} is not understood.",
+                    "Give the column, 'lower' or 'higher' for which is better, its range, and a "
+                    "tolerance of 0 or more: [('bleeding', 'lower', 0, 1, 0.01)].",
+                )
+
     def outcomes(self, log: Log, baseline: Policy, question: Question) -> list[Outcome]:
         """The reward first."""
         found = [Outcome(self._aim(log, baseline, question))]
         for guardrail in self.guardrail:
-            if len(guardrail) != 5 or guardrail[1] not in ("lower", "higher") or guardrail[4] < 0:
-                raise InputError(
-                    f"The guardrail {guardrail!r} is not understood.",
-                    "Give the column, 'lower' or 'higher' for which is better, its range, and a "
-                    "tolerance of 0 or more: ('bleeding', 'lower', 0, 1, 0.01).",
-                )
             column, better, low, high, tolerance = guardrail
             own = replace(question, return_range=(low, high), reward_range=None)
             aim = Aim(question=own, baseline=baseline, required=0.0 - tolerance)

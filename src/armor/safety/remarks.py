@@ -40,6 +40,7 @@ def policy_notes(case: Case, found: Diagnostics, forecast: NextPeriod | None) ->
             "Estimates leave those out or guess them. A finite-sample interval allows for any "
             "outcome there, so more data will not close it."
         )
+        notes += wording.of_unlogged(case.log, "policy", case.discrete)
     elif found.support_known:
         notes.append("In every logged state, the logger could take each of the policy's actions.")
     else:

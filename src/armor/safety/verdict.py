@@ -44,6 +44,7 @@ class Verdict(Result):
     baseline_name: str
     baseline: Policy = field(metadata=NOT_JSON)
     baseline_value: float | None  # an estimate; None where the log cannot give one
+    candidate_value: float | None
     finding: Finding  # the best candidate's
     findings: tuple[Finding, ...]  # every candidate that was tested
     changes: tuple[Change, ...]  # the largest first, at most 50

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from armor.logs.log import Log
 from armor.logs.question import Question
-from armor.policies.base import Policy
+from armor.policies.base import DEFER, Policy
+from armor.tables.labels import KeyIndex
 
 TRUE_PROPENSITIES = (
     "The propensities are the true chances with which the logged actions were chosen."
@@ -73,7 +76,18 @@ def of_given_policies(log: Log, policies: Mapping[str, Policy]) -> list[str]:
     read = (name for policy in policies.values() for name in policy.columns)
     if others := [name for name in dict.fromkeys(read) if name not in log.state.columns]:
         lines.append(f"These columns were also known before each action: {', '.join(others)}.")
-    return lines
+    return [*lines, *(line for role in policies.items() for line in of_unlogged(log, *role))]
+
+
+def of_unlogged(log: Log, role: str, policy: Policy) -> list[str]:
+    """Names a policy's actions that the log never shows, since they may be slips."""
+    logged = KeyIndex([DEFER, *(log.actions[action] for action in np.unique(log.action))])
+    if not (names := ["+".join(key) for key in policy.keys if logged.find(key) < 0]):
+        return []
+    listed = ", ".join(names[:5]) + ", and others" * (len(names) > 5)
+    return [
+        f"The {role} has actions that were never logged, and of them nothing is known: {listed}."
+    ]
 
 
 def of_the_run(log: Log, baseline: object) -> list[str]:

@@ -80,6 +80,22 @@ def lookalikes(labels: Sequence[str]) -> tuple[str, str] | None:
     return None
 
 
+def is_typo(typed: str, known: str) -> bool:
+    """Whether a word has letters swapped, or one more or fewer. `plan C` is no typo of `plan B`."""
+    own, other = gist(typed), gist(known)
+    if own.lstrip("0") == other.lstrip("0"):
+        return True
+    if min(len(own), len(other)) < 4 or re.search(r"\d", own + other):
+        return False
+    longer, shorter = sorted((own, other), key=len, reverse=True)
+    slips = range(len(longer))
+    dropped = (longer[:k] + longer[k + 1 :] for k in slips)
+    swapped = (longer[:k] + longer[k : k + 2][::-1] + longer[k + 2 :] for k in slips)
+    # A last letter, as in `offer` and `offer B`, may well tell two actions apart.
+    named_variant = any(re.search(r"[\s_-]\w$|[a-z][A-Z]$", text) for text in (typed, known))
+    return not named_variant and (shorter in dropped or shorter in swapped)
+
+
 def find_name(name: str, names: Sequence[str]) -> str | None:
     """The name as typed, or else its only other spelling among `names`."""
     if name in names:
