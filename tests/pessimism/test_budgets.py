@@ -78,3 +78,14 @@ def test_within_a_horizon_an_unseen_state_may_lose_as_much_as_at_any_later_stage
     recursion = Recursion(models, models.baseline > 0, np.ones(states, bool))
     later, earlier = (recursion.anywhere(np.full(states, gain)) for gain in (-0.7, -0.2))
     assert later == earlier == -0.7
+
+
+def test_a_floor_never_lifts_an_outcome_whose_doubt_is_handed_back():
+    # Both actions lead to state 1, where the baseline leaves the data. They are equally good.
+    law = np.array([[[1, 0]] * 2, [[0, 1]] * 2])
+    logging = np.array([[0.5, 0.5], [1, 0]])
+    domain = world([(1, 0.0), (END, 0.0)], law, logging, {"return_range": (0, 1)})
+    models = ConfidenceSet.of(domain.simulate(2000, 0), domain.policy(np.eye(2)), domain.question)
+    # As if the deduction of ranges had stopped short of state 1.
+    models = replace(models, ranges=replace(models.ranges, low=np.array([[0.0, -5]])))
+    assert models.baseline_values.advantage(np.eye(2)[[1, 1]], models.baseline)[0, 0] <= 1e-9
