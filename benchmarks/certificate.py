@@ -1,8 +1,6 @@
 """What the certificate delivers, and what it costs. Prints the tables of docs/certificate.md."""
 
 import os
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +15,7 @@ from armor.domains.marketing import marketing
 from armor.domains.random_mdp import random_mdp
 from armor.domains.sepsis import icu_sepsis
 from armor.policies.read import write_policy_table
-from benchmarks.lecture import table
+from benchmarks.processes import ARMOR, measured, print_table
 
 app = App()
 
@@ -60,7 +58,7 @@ def gains(*, logs: int = 100, first_seed: int = 1000):
             shares = f"{adopted:.0%}", f"{got:.0%} ± {100 * error:.0f}", f"{certified:.0%}"
             rows.append([name, f"{size:,}", runs, *shares, *found[:, 1:3].sum(axis=0).astype(int)])
     header = ["World", "Episodes", "Logs", "Adopted", "Delivered", "Certified", "Harmed", "Missed"]
-    table(header, rows)
+    print_table(header, rows)
 
 
 def command_cost(domain, log, folder):
@@ -75,15 +73,8 @@ def command_cost(domain, log, folder):
     np.savetxt(folder / "log.csv", cells, "%d", ",", header=header, comments="")
     write_policy_table(folder / "b.csv", domain.logging_policy)
     options = "improve log.csv --markov --baseline b.csv --gamma 0.95 --return-range 0 1 --json"
-    # A process inherits its parent's peak memory, so a small one starts the command.
-    starter = (
-        "import resource, subprocess, sys; "
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
-        "print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6)"
-    )
-    command = [sys.executable, "-c", starter, sys.executable, "-m", "armor", *options.split()]
-    return map(float, subprocess.check_output(command, cwd=folder).split())
+    cost = measured(ARMOR, *options.split(), cwd=folder)
+    return cost.cpu_seconds, cost.megabytes / 1000
 
 
 @app.command
@@ -106,7 +97,9 @@ def speed(*, seed: int = 1000):
             seconds, memory = command_cost(domain, log, Path(folder))
         costs = f"{api:.1f} s", f"{seconds:.1f} s", f"{memory:.2f} GB"
         rows.append([f"{states:,} × {actions}", f"{log.steps:,}", *costs])
-    table(["States × actions", "Steps", "`armor.improve`", "Command", "Command's memory"], rows)
+    print_table(
+        ["States × actions", "Steps", "`armor.improve`", "Command", "Command's memory"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from armor.jobs.audit import Tally
 from benchmarks.improvement_cells import SPIBBS, domain
+from benchmarks.processes import print_table
 
 LECTURE = {
     "hcpi-cut": "None, CUT",
@@ -32,8 +33,7 @@ def nested(results):
 
 def table(title, header, rows):
     print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |")
+    print_table(header, rows)
 
 
 def hostile(results, charts):

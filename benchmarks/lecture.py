@@ -17,16 +17,11 @@ from armor.domains.model_traps import hybrid, model_fail, model_win, swapped
 from armor.domains.mountain_car import mountain_car, natural_gradient_step
 from armor.estimators import Trace
 from armor.estimators.weights import step_ratios
+from benchmarks.processes import print_table
 
 SIZES = 2 ** np.arange(2, 13)
 ESTIMATORS = ("is", "pdis", "wis", "cwpdis", "am", "dr", "wdr", "magic")
 DELTA = 0.05
-
-
-def table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
 
 
 def squared_errors(domain, policy, trials):
@@ -58,13 +53,13 @@ def estimators(trials, figure_path):
     at = SIZES.tolist().index(1024)
     print(f"Mean squared error from 1,024 episodes, over {trials} logs")
     rows = [[name, *(f"{error:.2g}" for error in each[at])] for name, each in errors.items()]
-    table(["", *ESTIMATORS], rows)
+    print_table(["", *ESTIMATORS], rows)
     print("Episodes needed to match the error of IS from 4,096")
     rows = [
         [name, *(episodes_needed(column, each[-1, 0]) for column in each.T)]
         for name, each in errors.items()
     ]
-    table(["", *ESTIMATORS], rows)
+    print_table(["", *ESTIMATORS], rows)
     draw(errors, figure_path)
 
 
@@ -111,7 +106,7 @@ def mountain_car_table(logs):
         mean, misses = np.mean(each), np.sum(np.array(each) > truth)
         shown = f"{mean:.4f}" if mean > 0 else f"{mean:,.0f}"
         rows.append([name, shown, f"{(truth - mean) / gap:,.2f}", misses])
-    table(["Bound", "Mean lower bound", "Distance to the truth, over CUT's", "Misses"], rows)
+    print_table(["Bound", "Mean lower bound", "Distance to the truth, over CUT's", "Misses"], rows)
 
 
 def weighted_coins(rng, size):
@@ -136,7 +131,7 @@ def coverage(trials):
             )
             row.append(f"{bounds.mean():.3f} ({np.mean(bounds > mean):.1%})")
     print(f"Mean lower bound (share of misses) over {trials} samples")
-    table(["Bound", *cases], rows)
+    print_table(["Bound", *cases], rows)
 
 
 def main(*, trials: int = 100, figure: Path = Path("docs/img/estimators.svg")):

@@ -7,7 +7,7 @@ from cyclopts import run
 
 from armor import pessimism as ps
 from armor.models.mdp import MDP
-from benchmarks.lecture import table
+from benchmarks.processes import print_table
 
 STATES, ACTIONS, GAMMA, DELTA = 3, 2, 0.8, 0.05
 POLICIES = ps.deterministic_policies(STATES, ACTIONS)
@@ -176,7 +176,7 @@ def off_the_data(seed):
 def main(*, logs: int = 1000, seed: int = 1):
     """Run every check on this many logs."""
     worse, better, gain = robust_improvement(logs, seed)
-    table(
+    print_table(
         ["α ÷ threshold", *FACTORS],
         [["worse", *worse / logs], ["better", *better / logs], ["mean gain", *gain.round(3)]],
     )
@@ -190,7 +190,9 @@ def main(*, logs: int = 1000, seed: int = 1):
         "truth lost": found["truth lost"].mean(axis=0),
         "largest error ÷ its bound": (found["error"] / found["error bound"]).max(axis=0),
     }
-    table(["rows n", *sizes], [[name, *(f"{x:.2g}" for x in row)] for name, row in rows.items()])
+    print_table(
+        ["rows n", *sizes], [[name, *(f"{x:.2g}" for x in row)] for name, row in rows.items()]
+    )
     print(
         f"Concentrability ÷ density ratio: at most {concentrability_shares(logs, seed).max():.2f}"
     )

@@ -9,6 +9,7 @@ import json
 import sys
 import time
 from collections import Counter
+from concurrent.futures import Future
 from itertools import count
 from pathlib import Path
 
@@ -62,8 +63,6 @@ class Timed:
         self.seconds = Counter()
 
     def submit(self, function, item):
-        from concurrent.futures import Future
-
         future, started = Future(), time.process_time()
         future.set_result(function(item))
         inner = function.args[0].func if hasattr(function, "args") else function

@@ -12,7 +12,7 @@ def evaluated(slope, time, role="reward"):
     action = rng.integers(2, size=size)
     outcome = rng.random(size) < 0.3 + slope * action * time / time.max()
     columns = {"time": time, "action": action, "outcome": outcome}
-    log = armor.read_log(columns, logging_policy="uniform", **{role: "outcome"})
+    log = armor.read_log(columns, time="time", logging_policy="uniform", **{role: "outcome"})
     return armor.evaluate(log, {"action": [1]}, return_range=(0, 1))
 
 

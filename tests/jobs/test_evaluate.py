@@ -49,7 +49,7 @@ def test_every_estimator_is_consistent():
     found = one(WORLD.simulate(30_000), POLICY, estimator="all", **WORLD.declared)
     assert set(found.estimates) == set(ESTIMATORS) - {"neural-fqe"}
     assert set(found.undefined) == {"options"}
-    for name in ESTIMATORS.keys() - {"options", "phwis"}:
+    for name in ESTIMATORS.keys() - {"options", "phwis", "neural-fqe"}:
         assert found.estimates[name] == pytest.approx(VALUE, abs=0.08), name
     assert found.gain == pytest.approx(VALUE - 1.4339165, abs=0.03)
 

@@ -126,7 +126,8 @@ def test_the_mean_score_never_exceeds_the_gain_nor_a_score_the_floor(
     if guess != "declared":
         guessed = np.where(rng.random((2, 3)) < 0.5, world.logger, sparse_rows(rng) / 2)
         guessed *= rng.random((2, 3)) < (0.6 if guess == "partial" else 1)
-        test.logger = table_policy(guessed, fallback=running_system(["action"]))
+        logger = table_policy(guessed, fallback=running_system(["action"]))
+        test.scorer = replace(test.scorer, logger=logger)
     paired = test.pair(table_policy(ours, (*KEYS, DEFER)), log)
     gain = world.value(ours[:, :3] + ours[:, 3:] * world.logger) - value
     assert world.mean(paired.scores(cap)) <= gain + 1e-9
