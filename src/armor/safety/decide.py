@@ -143,7 +143,7 @@ def _why_keep(finding: Finding, aim: Aim, changed_share: float, more: int | None
             f"The candidate {_bar(aim)}, but may do too much harm to {', '.join(broken)}.{settle}"
         )
     if finding.gain > aim.required:
-        return f"The best candidate may be one that {_bar(aim)}, but it could be chance.{settle}"
+        return f"As estimated, the best candidate {_bar(aim)}, but that could be chance.{settle}"
     return f"There is no sign that any candidate {_bar(aim)}.{settle}"
 
 

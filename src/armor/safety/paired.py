@@ -19,11 +19,11 @@ from armor.logs.log import Log
 from armor.logs.split import unit_offsets
 from armor.policies.base import Policy
 from armor.safety import wording
+from armor.safety.caps import Caps
 from armor.safety.evidence import Aim, Evidence
 from armor.safety.finding import Guarantee
 from armor.safety.scoring import Paired, Scorer, Scoring
 
-_CAP_IN_ERRORS = 0.15  # a cap of this × spread × √units hardly restrains the bet
 _SIZE_SHARE = 0.05  # of δ, to bound the mean size of a cluster
 
 
@@ -72,7 +72,7 @@ class PairedTest:
     def __init__(self, train: Log, aim: Aim, scorer: Scorer | None = None) -> None:
         self.train, self.aim, self.scorer = train, aim, scorer or Scorer.of(train, aim)
         self._scorings: dict[Log, Scoring] = {}
-        self._tuned: dict[Policy, tuple[float, float]] = {}
+        self._tuned: dict[Policy, Caps] = {}
 
     def assumptions(self) -> tuple[str, ...]:
         return (wording.TRUE_PROPENSITIES, wording.return_range(self.train, self.aim.question))
@@ -89,11 +89,10 @@ class PairedTest:
         return self._scorings[log].pair(policy)
 
     def spread(self, policy: Policy) -> float:
-        return self._tune(policy)[1]
+        return self._tune(policy).spread
 
     def cap(self, policy: Policy, units: int) -> float:
-        peak, spread = self._tune(policy)
-        return min(peak, max(1.0, _CAP_IN_ERRORS * spread * sqrt(units)))
+        return self._tune(policy).best(units)
 
     def evidence(self, policy: Policy, scored: Scored) -> Evidence:
         """From the scores of all the test's units."""
@@ -121,13 +120,9 @@ class PairedTest:
             largest_weight=scored.largest_weight,
         )
 
-    def _tune(self, policy: Policy, paired: Paired | None = None) -> tuple[float, float]:
-        """The largest useful cap and the scores' spread, on the training episodes."""
+    def _tune(self, policy: Policy, paired: Paired | None = None) -> Caps:
         if policy not in self._tuned:
-            paired = paired or self.pair(policy, self.train)
-            scores = paired.scores(np.inf)
-            # One imagined score of 1 keeps the guess sane on a small or quiet training part.
-            self._tuned[policy] = paired.peak, sqrt((scores @ scores + 1) / (len(scores) + 1))
+            self._tuned[policy] = Caps.of(paired or self.pair(policy, self.train))
         return self._tuned[policy]
 
 

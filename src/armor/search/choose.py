@@ -128,8 +128,8 @@ def _start(proposals: Sequence[Proposal], judges: Sequence[Judge]) -> int:
     for place, proposal in enumerate(proposals if len(proposals) > 1 else ()):
         previews = [judge.preview(proposal.policy) for judge in judges]
         if plain and proposal.expected_gain is not None:
-            # The training episodes flatter a policy fitted to them.
-            previews = [replace(previews[0], gain=proposal.expected_gain)]
+            # The training episodes flatter a policy fitted to them, and so may its own model.
+            previews = [replace(previews[0], gain=min(previews[0].gain, proposal.expected_gain))]
         room = min(judge.room(preview) for judge, preview in zip(judges, previews, strict=True))
         best = max(best, room)
         if room >= min(max(_SAFE_START, best / 2), best - 0.05 * abs(best)):
