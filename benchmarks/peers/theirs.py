@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.peers.timing import serve
 
-GAMMA, STEPS, GRIDWORLD_LOGS = 0.95, 20, 2
+GAMMA, STEPS, GRIDWORLD_LOGS = 0.95, 20, 5
 
 
 def _arrays(folder, name):

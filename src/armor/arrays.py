@@ -27,11 +27,12 @@ def run_sums(values: Floats, offsets: Ints) -> Floats:
 def run_accumulate(operation: np.ufunc, values: Floats, offsets: Ints) -> Floats:
     """`operation.accumulate` within each run, so that rounding and overflow stay in their run.
 
-    All runs advance a row at a time while many are left. The last few are finished one by one.
+    No run may be empty. All advance a row at a time while many are left, and the last few are
+    finished one by one.
     """
+    if len(values) == len(offsets) - 1:
+        return values
     lengths = np.diff(offsets)
-    if len(lengths) == 0 or lengths.max() == 1:
-        return values.copy()
     if lengths.min() == lengths.max():
         return operation.accumulate(values.reshape(len(lengths), -1), axis=1).ravel()
     result, goes_on = values.copy(), np.ones(len(values), dtype=bool)

@@ -31,11 +31,11 @@ class Layout:
 
     @property
     def episodes(self) -> int:
-        return len(self.lengths)
+        return len(self.offsets) - 1
 
     @cached_property
     def longest(self) -> int:
-        return int(self.lengths.max())
+        return 1 if self.offsets[-1] == self.episodes else int(self.lengths.max())
 
     @property
     def is_even(self) -> bool:
@@ -171,16 +171,18 @@ class Trace:
         """
         ratio, reward = np.asarray(ratio, dtype=np.float64), np.asarray(reward, dtype=np.float64)
         if lengths is None:
-            lengths = np.full(len(ratio), ratio.size // max(len(ratio), 1))
-        lengths = np.asarray(lengths, dtype=np.int64)
-        if not (ratio.shape == reward.shape and 0 < ratio.size == lengths.sum() and lengths.all()):
+            offsets = np.arange(0, ratio.size + 1, max(ratio[:1].size, 1))
+        else:
+            offsets = offsets_of(np.asarray(lengths, dtype=np.int64))
+        none_empty = lengths is None or np.min(lengths, initial=1) > 0
+        if not (ratio.shape == reward.shape and 0 < ratio.size == offsets[-1] and none_empty):
             raise InputError(
                 "The ratios, rewards and lengths are empty or do not fit together.",
                 "Give one ratio and one reward for each step.",
             )
         if not (ratio.min() >= 0 and np.isfinite(ratio.sum() + reward.sum())):
             raise InputError("A ratio is negative, or a value is not finite.", "Correct it.")
-        layout = Layout(offsets_of(lengths))
+        layout = Layout(offsets)
         terms = layout.discounted(reward.ravel(), gamma)
         return cls(Weights(layout, ratio.ravel()), terms, np.zeros(layout.episodes), gamma)
 
