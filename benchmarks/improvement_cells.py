@@ -36,7 +36,7 @@ ALL_METHODS = {
 OUR_TESTS = ("default", "approximate", "markov-approximate", "markov")
 ALONE_SIZES = {
     "icu-sepsis": {1000: 20, 3000: 20, 10_000: 20, 30_000: 10, 100_000: 6},
-    "spibb-mdp": dict.fromkeys((10, 20, 50, 100, 200, 500, 1000, 2000), 60),
+    "spibb-mdp": dict.fromkeys((10, 20, 50, 100, 200, 500, 1000, 2000), 100),
 }
 
 

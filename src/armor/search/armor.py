@@ -23,7 +23,7 @@ from armor.search.tilt import tilted
 from armor.search.tree import state_cells
 
 _VARIANCE_PRIOR = 20  # steps
-_ASCENT_STEPS = 40
+_ASCENT_STEPS = 120
 _RESERVE = 0.02  # of a state's logged occupancy
 
 
@@ -35,9 +35,14 @@ def armor(cells: Cells) -> list[Proposal]:
 
 @dataclass(frozen=True, kw_only=True)
 class Armor:
-    """The one best reply to an adversary of strength κ, for use without a test."""
+    """The one best reply to an adversary of strength κ, for use without a test.
 
-    kappa: float = 1.2
+    Shrinkage has already allowed for ordinary noise. What it misses is the rare pair that was
+    lucky, so this adversary's budget is in steps: it may move mᵢ of pair i's outcomes by one
+    standard deviation, with Σ mᵢ² ≤ κ².
+    """
+
+    kappa: float = 4
 
     def __call__(self, task: Task) -> list[Proposal]:
         cells = state_cells(task)
@@ -66,7 +71,7 @@ class Game:
         sums = moves.total(target)
         prior = prior_count(visits, sums, self._noise(squares, sums) * (1 - self.shares))
         self.trust = visits / (visits + prior)
-        self.uncertainty = self.variance / (visits + prior)
+        self.uncertainty = self.variance / (visits + prior) ** 2
 
         self.values = self.fitted.state_values(self._acting(cells.baseline))
         self.reference = self._occupancy(cells.baseline)
