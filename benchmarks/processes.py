@@ -1,9 +1,11 @@
 """What a whole process costs."""
 
+import compileall
 import os
 import subprocess
 import sys
 import time
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -27,7 +29,14 @@ class Cost(NamedTuple):
     output: str
 
 
+@cache
+def _compile_armor():
+    """As pip does for the peers. An editable install may never get to write its bytecode."""
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
+
+
 def measured(*words, **options):
+    _compile_armor()
     with TemporaryFile() as usage:
         command = [sys.executable, "-S", "-c", _GO_BETWEEN, usage.fileno(), *words]
         started = time.perf_counter()

@@ -38,9 +38,10 @@ def run_accumulate(operation: np.ufunc, values: Floats, offsets: Ints) -> Floats
     result, goes_on = values.copy(), np.ones(len(values), dtype=bool)
     goes_on[offsets[1:] - 1] = False
     rows = offsets[:-1]
-    while len(rows := rows.compress(goes_on[rows])) > _FEW_RUNS:
-        earlier, rows = result[rows], rows + 1
-        result[rows] = operation(earlier, values[rows])
+    while len(rows := rows.compress(goes_on.take(rows))) > _FEW_RUNS:
+        earlier = result.take(rows)
+        rows += 1
+        result[rows] = operation(earlier, result.take(rows), out=earlier)
     for row, end in zip(rows, offsets[np.searchsorted(offsets, rows, side="right")], strict=True):
         operation.accumulate(result[row:end], out=result[row:end])
     return result
@@ -57,8 +58,9 @@ def compact(codes: Ints, size: int) -> tuple[Ints, Ints]:
     """The distinct codes below `size` in order, and each code's place among them."""
     if size > 4 * len(codes) + 1024:
         return np.unique(codes, return_inverse=True)
-    present = np.bincount(codes, minlength=size) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
+    present = np.zeros(size, dtype=bool)
+    present[codes] = True
+    return np.flatnonzero(present), (np.cumsum(present) - 1).take(codes)
 
 
 def pair_up(first: Ints, second: Ints, second_size: int) -> tuple[Ints, Ints, Ints]:

@@ -53,13 +53,20 @@ def _bounds_at(values: Floats, ends: Ints, delta: float) -> Floats:
     bounds = np.zeros(len(ends))
     if len(ends) == 0:
         return bounds
-    starts = np.append(0, ends[:-1])
+    # A score at the floor adds nothing to any sum, and with rare rewards most are.
+    above = np.flatnonzero(values[: ends[-1]])
+    values, stops = values[above], np.searchsorted(above, ends)
+    stretch = np.repeat(np.arange(len(ends)), np.diff(stops, prepend=0))
+
+    def sums(terms: Floats, count: int) -> Floats:
+        return np.bincount(stretch[: len(terms)], terms, count).cumsum(dtype=np.float64)
 
     @cache
     def growth(power: int, count: int) -> Floats:
         """Σ ln(1 + 2^power·x) at the first `count` checkpoints."""
-        logs = np.log1p(np.ldexp(1.0, power) * values[: ends[count - 1]])
-        return np.cumsum(np.add.reduceat(logs, starts[:count]))
+        # log is twice as quick as log1p, and its rounding is nothing beside ln(1/δ).
+        factors = np.ldexp(1.0, power) * values[: stops[count - 1]] + 1
+        return sums(np.log(factors, out=factors), count)
 
     def growths(octave: int, places: Ints) -> Floats:
         # Early checkpoints range over many octaves, and should not cost a pass over all rows.
@@ -67,7 +74,7 @@ def _bounds_at(values: Floats, ends: Ints, delta: float) -> Floats:
         columns = [growth(int(power) - octave, count)[places] for power in _POWERS]
         return np.column_stack(columns) + _LOG_PRIOR + log(delta)
 
-    means = np.cumsum(np.add.reduceat(values[: ends[-1]], starts)) / ends
+    means = sums(values, len(ends)) / ends
     own_octave = np.frexp(means)[1]
     pending = (means > 1e-250) & (means < 1e250)
     for octave in range(own_octave.max() - 1, own_octave.min() - _DEEPEST - 1, -1):

@@ -1,5 +1,7 @@
 """The `armor` command. Each subcommand is imported only when it runs, so that help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -75,6 +77,7 @@ def _explained(error: Exception) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Python's last collection only delays the exit
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -30,8 +30,9 @@ class Episodes:
         episode = ranks_of(table.column(roles.episode))
         lengths = np.bincount(episode)
         offsets = offsets_of(lengths[lengths > 0])
-        order = np.sort(episode << 32 | rows) & (2**32 - 1)  # a stable argsort, but quicker
-        by_episode = cls(table, order, offsets)
+        if np.any(episode[1:] < episode[:-1]):
+            rows = np.sort(episode << 32 | rows) & (2**32 - 1)  # a stable argsort, but quicker
+        by_episode = cls(table, rows, offsets)
         if roles.step:
             return by_episode._by_step(roles.step)
         return by_episode._by_time(roles.time) if roles.time else by_episode
@@ -58,8 +59,8 @@ class Episodes:
             raise self.table.error(row, column, problem, cure)
 
     def require(self, column: str, what: str) -> None:
-        missing = self.table.missing(column)[self.origin]
-        self.refuse(missing, column, f"The {what} is missing.", "Fill it in.")
+        if (missing := self.table.missing(column)).any():
+            self.refuse(missing[self.origin], column, f"The {what} is missing.", "Fill it in.")
 
     def keep(self, kept: Bools) -> Episodes:
         offsets = offsets_of(np.diff(self.offsets)[kept])

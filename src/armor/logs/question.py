@@ -53,9 +53,13 @@ class Question:
         check_range("--return-range", self.return_range)
         check_range("--reward-range", self.reward_range)
 
+    def discounts(self, log: Log) -> Floats:
+        """γ to the power of each step's number."""
+        return (self.gamma ** np.arange(log.lengths.max(initial=0), dtype=np.float64))[log.step]
+
     def discounted(self, log: Log) -> Floats:
         """Each step's part of its episode's return."""
-        return log.reward if self.gamma == 1 else log.reward * self.gamma**log.step
+        return log.reward if self.gamma == 1 else log.reward * self.discounts(log)
 
     def returns(self, log: Log) -> Floats:
         return run_sums(self.discounted(log), log.offsets)

@@ -89,11 +89,11 @@ def _implied_table(log: Log, columns: tuple[str, ...]) -> _Claim | None:
         cell = log.state.groups(columns)[0]
     if (cells := int(cell.max()) + 1) * len(log.actions) > max(10 * log.steps, 10**6):
         return None
-    table = np.zeros((cells, len(log.actions)))
-    table[cell, log.action] = log.propensity
+    table, pair = np.zeros((cells, len(log.actions))), cell * len(log.actions) + log.action
+    table.put(pair, log.propensity)
     # In a short log of a nearly greedy logger, the rare, other propensities may not have shown.
     unexplored = 0 < (1 - log.propensity).sum() < 20 and table.sum(axis=1).max() > 1.05
-    if unexplored or (table[cell, log.action] != log.propensity).any():
+    if unexplored or (table.take(pair) != log.propensity).any():
         return None
     return _Claim(cell, table, columns, complete=False)
 

@@ -57,14 +57,14 @@ class Forecast:
         """The whole return, as it could be foreseen just before each step's action."""
         discounted = self.question.discounted(log)
         earned = run_accumulate(np.add, discounted, log.offsets) - discounted
-        return earned + self.to_go(log) * self.question.gamma**log.step
+        return earned + self.to_go(log) * self.question.discounts(log)
 
 
 def returns_to_go(log: Log, question: Question) -> Floats:
     """From each step on, discounted to that step."""
     backwards = log.steps - log.offsets[::-1]
     later = run_accumulate(np.add, question.discounted(log)[::-1], backwards)[::-1]
-    return later / np.maximum(question.gamma**log.step, 1e-300)
+    return later / np.maximum(question.discounts(log), 1e-300)
 
 
 def is_measurement(log: Log, name: str) -> bool:

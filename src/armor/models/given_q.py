@@ -25,7 +25,7 @@ def given_q(log: Log, acting: Acting, source: Any) -> tuple[Floats, Floats]:
     size = max(1, _CHUNK // table.shape[1])
     for start in range(0, log.steps, size):
         steps = np.arange(start, min(start + size, log.steps))
-        values = table[row[steps]]
+        values = table.take(row[steps], axis=0)
         if (absent := ~np.isfinite(values)).any():
             needed = acting.table[acting.cell[steps]] > 0
             needed[np.arange(len(steps)), log.action[steps]] = True

@@ -28,10 +28,10 @@ def guess_logger(log: Log) -> Policy:
         pair = group * len(log.actions) + log.action
         flat = np.zeros(len(states) * len(log.actions))
         flat[pair] = log.propensity
-        flat[pair[flat[pair] != log.propensity]] = 0
+        flat[pair.compress(flat.take(pair) != log.propensity)] = 0
         table = flat.reshape(len(states), -1)
         table[table.sum(axis=1) > _MOST_TOTAL] = 0
-        explained = np.mean(table.ravel()[pair] > 0)
+        explained = np.mean((flat > 0).take(pair))
         if explained == 1 or (columns == log.state.names and explained >= _LEAST_EXPLAINED):
             return TablePolicy(
                 action_columns=log.action_columns,

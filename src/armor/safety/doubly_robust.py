@@ -103,7 +103,7 @@ class DoublyRobustTest:
         q, v = CrossFit(log, question).values(policy)
         ratio = step_ratios(log, policy)
         trace = Trace.of(ratio, log.reward, gamma=question.gamma, lengths=log.lengths)
-        presence = run_previous(trace.weights.running, log.offsets, 1) * question.gamma**log.step
+        presence = run_previous(trace.weights.running, log.offsets, 1) * question.discounts(log)
         scores = per_decision(trace.with_model(q, v))
         return _Scored(scores, trace.weights.final, presence / log.episodes)
 
