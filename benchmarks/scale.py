@@ -82,8 +82,20 @@ def rounds(name, folder, rows):
     print(f"Outside the tasks: {rest:.1f} CPU seconds")
 
 
+def parcels(name, folder, rows):
+    """Each stretch hands each shard a parcel. With tiny shards, their cost hides the rows'."""
+    world, files, _ = logs(name, folder, rows)
+    first, count, executor = files / "0.parquet", 400, Timed()
+    shard_rows = ParquetFiles.of(first).size // count + 1
+    scan = armor.scan_log(first, state=world.observed.names, shard_rows=shard_rows)
+    armor.improve(scan, executor=executor, return_range=(0, 1), gamma=world.gamma)
+    seconds = executor.seconds["deal"] + executor.seconds["check"]
+    print(f"Each parcel: at most {1e6 * seconds / count**2:.0f} CPU µs")
+
+
 if __name__ == "__main__":
     folder, rows = Path(sys.argv[1]), int(sys.argv[2] if sys.argv[2:] else 100) * 10**6
     header = ["Command", "Log", "Rows", "Seconds", "Million rows a second", "Peak MB", "Answer"]
     print_table(header, (row for name in DOMAINS for row in commands(name, folder, rows)))
     rounds("marketing", folder, rows)
+    parcels("marketing", folder, rows)

@@ -2,7 +2,7 @@
 
 python -m benchmarks.sweep [PATTERN]
 
-It prints CPU seconds, and how much they grow from the usual size to ten times that.
+It prints seconds, and how much they grow from the usual size to ten times that.
 """
 
 import re
@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import process_time
+from time import perf_counter
 
 import numpy as np
 import polars as pl
@@ -39,9 +39,9 @@ _scratch = TemporaryDirectory()
 
 
 def seconds(work):
-    started = process_time()
+    started = perf_counter()
     work()
-    return process_time() - started
+    return perf_counter() - started
 
 
 @cache
@@ -120,7 +120,7 @@ def command(job, rows):
         "simulate": ["marketing", "--episodes", rows // 4, "--out", out.with_suffix(".csv")],
         "audit": ["marketing", "--episodes", rows // 40, "--trials", 10, "--method", "default"],
     }
-    return measured(ARMOR, job, *words[job]).cpu_seconds
+    return measured(ARMOR, job, *words[job]).seconds
 
 
 def estimator(name, rows):
