@@ -1,5 +1,6 @@
 """A finite world with a logging policy: it makes logs, and knows every policy's exact value."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,7 +34,7 @@ class Outcomes:
     reward: Floats
 
     @classmethod
-    def listed(cls, outcomes: list[tuple[int, float, int, float]]) -> "Outcomes":
+    def listed(cls, outcomes: Iterable[tuple[int, float, int, float]]) -> "Outcomes":
         possible = sorted(outcome for outcome in outcomes if outcome[1] > 0)
         pair, probability, next_state, reward = np.array(possible, dtype=np.float64).T
         return cls(pair.astype(np.int64), probability, next_state.astype(np.int64), reward)

@@ -127,5 +127,7 @@ class Log:
     def choices(self, policy: Policy) -> Choices:
         return policy.choices(self.rows(policy.columns))
 
-    def error(self, step: int, column: str | None, problem: str, cure: str) -> InputError:
+    def error(
+        self, step: int | np.integer, column: str | None, problem: str, cure: str
+    ) -> InputError:
         return self.source.error(int(self.origin[step]), column, problem, cure)

@@ -145,7 +145,7 @@ def _check_weights(log: Log, column: str) -> None:
     """For any action, the mean of (taken / propensity) is at most 1. Bet that it is more."""
     assert log.propensity is not None
     weights = (1 / np.maximum(log.propensity, 1e-30) / (1 + _TOLERANCE)).astype(np.float32)
-    levels = weights.view(np.int32) >> 14  # rounded down to 9 bits, so that equal ones pool
+    levels = weights.view(np.int32).astype(np.int64) >> 14  # cut to 9 bits, so that equals pool
     group, action, level = pair_up(log.action, levels - levels.min(), int(np.ptp(levels)) + 1)
     weight = ((level + levels.min()) << 14).astype(np.int32).view(np.float32).astype(np.float64)
     counts, taken = np.bincount(group), np.bincount(log.action, minlength=len(log.actions))

@@ -60,7 +60,7 @@ class Encoding:
                     continue
             codes, texts = column.labels
             commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LABELS]
-            labels[name] = tuple(texts[code] for code in commonest)
+            labels[name] = tuple(texts[code] for code in commonest.tolist())
         return cls(scales, labels, tuple(gappy))
 
     def encode(self, rows: Rows) -> Encoded:

@@ -30,7 +30,7 @@ def surprise(delta: float, seen: int) -> float:
     return float(-np.log(delta * (last**-0.2 - (last + 1) ** -0.2)))
 
 
-def betting_regret(observations: Floats) -> Floats:
+def betting_regret(observations: Floats | float) -> Floats:
     """How far the log wealth of a Beta(½, ½) mixture of stakes can trail the best stake.
 
     This is the universal portfolio of Cover and Ordentlich (1996), with two assets.

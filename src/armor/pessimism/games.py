@@ -48,7 +48,7 @@ def maximin(
     incumbent: AnyPolicy | None = None,
 ) -> Solution:
     """`psi` has one number for each model. `incumbent` joins the class, and wins ties."""
-    if np.shape(psi) not in ((), (len(space),)) or not np.isfinite(psi).all():
+    if np.shape(psi) not in ((), (len(space),)) or not np.isfinite(np.asarray(psi)).all():
         raise InputError("psi does not fit the models.", f"Give {len(space)} finite numbers.")
     offset = np.broadcast_to(np.asarray(psi, dtype=np.float64), len(space))
     members = [

@@ -4,6 +4,9 @@ Each model has its own occupancy x(s, a). One policy for all would need x(s, a) 
 with y(s) the visits to s. McCormick's (1976) four inequalities stand in for that product.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import scipy
 from scipy import sparse
@@ -36,7 +39,7 @@ class Relaxation:
         # The variables are every model's x, then π, then the value.
         total = sparse.kron(sparse.eye_array(count * states), np.ones((actions, actions)))
         policy = sparse.kron(np.ones((count, 1)), sparse.eye_array(pairs))
-        rewards = sparse.block_diag([m.reward.reshape(1, -1) / self.unit for m in self.models])
+        rewards = _diagonal([m.reward.reshape(1, -1) / self.unit for m in self.models])
         blocks, limits = [[-rewards, None, np.ones((count, 1))]], [self.psi / self.unit]
         corners = ((low, fewest, 1), (high, most, 1), (low, most, -1), (high, fewest, -1))
         for chance, visits, sign in corners:  # sign·(π − chance)·(y − visits) ≥ 0
@@ -51,7 +54,7 @@ class Relaxation:
             c=np.append(np.zeros(len(bounds) - 1), -1),
             A_ub=sparse.block_array(blocks),
             b_ub=np.concatenate(limits),
-            A_eq=sparse.block_diag([*flows, np.pad(self.by_state, ((0, 0), (0, 1)))]),
+            A_eq=_diagonal([*flows, np.pad(self.by_state, ((0, 0), (0, 1)))]),
             b_eq=np.concatenate([*(model.start for model in self.models), np.ones(states)]),
             bounds=bounds,
         )
@@ -79,3 +82,7 @@ class Relaxation:
         starts = np.array([model.start for model in self.models])
         # The margin absorbs rounding, which could otherwise make the programme infeasible.
         return sign * (np.einsum("ms,mcs->mc", starts, values) + 1e-8)
+
+
+def _diagonal(blocks: Sequence[Any]) -> Any:
+    return sparse.block_diag(list(map(sparse.coo_array, blocks)))

@@ -146,7 +146,7 @@ class Policy(ABC):
                 total[: len(own)] = own
             else:
                 total[places] += share * own
-            left_over = 1 - np.add.reduce(own)
+            left_over = 1 - float(np.add.reduce(own))
             if left_over <= ROUNDING:
                 return total
             share *= left_over

@@ -48,7 +48,7 @@ def features_of(rows: Rows) -> tuple[Feature, ...]:
             common = np.argsort(-counts, kind="stable")[
                 : min(_MOST_LABELS, np.count_nonzero(counts))
             ]
-            features += [Feature(name, labels[code]) for code in common if len(common) > 1]
+            features += [Feature(name, labels[code]) for code in common.tolist() if len(common) > 1]
             continue
         present = numbers[~np.isnan(numbers)]
         if len(present) and present.min() < present.max():

@@ -66,10 +66,12 @@ def risk(case: Case, share: float, delta: float) -> Risk:
         bet(lambda g: 1.0 * (g <= guess)),
     )
     unproven = bisect_left(
-        levels, True, key=lambda level: not at_least.exceeds(rest.returns >= level, 1 - share)
+        levels,
+        True,
+        key=lambda level: not at_least.exceeds(1.0 * (rest.returns >= level), 1 - share),
     )
     proven = bisect_left(
-        levels, True, key=lambda level: at_most.exceeds(rest.returns <= level, share)
+        levels, True, key=lambda level: at_most.exceeds(1.0 * (rest.returns <= level), share)
     )
     least, most = levels[max(unproven - 1, 0)], levels[min(proven, len(levels) - 1)]
 

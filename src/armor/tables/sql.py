@@ -146,7 +146,8 @@ class SqlTable(Source):
     def load(self, name: str) -> Column:
         sql, kind = self.field(name)
         if kind == "date" or kind.startswith("timestamp"):
-            return TimeColumn(np.ma.filled(self.fetch(f"{sql}::timestamp"), np.datetime64("NaT")))
+            times = self.fetch(f"{sql}::timestamp")
+            return TimeColumn(np.ma.filled(times, np.datetime64("NaT", "us")))
         if kind in ("float", "double"):
             return NumberColumn(self.fetch(f"coalesce({sql}, 'nan'::{kind})"))
         if kind in _WHOLE:

@@ -82,7 +82,7 @@ class Space:
         if log.continuous_action is not None:
             return self.scaled(log.continuous_action)
         places = np.array(list(map(KeyIndex(self.keys).find, log.actions)))
-        return places[log.action][:, None] == np.arange(len(self.keys))
+        return (places[log.action][:, None] == np.arange(len(self.keys))).astype(np.float64)
 
     def chosen(self, policy: Policy, rows: Rows) -> tuple[Floats, Floats]:
         """Mean actions and their spreads; or probabilities, and each row's chance of deferring."""
