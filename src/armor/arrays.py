@@ -58,8 +58,7 @@ def compact(codes: Ints, size: int) -> tuple[Ints, Ints]:
     """The distinct codes below `size` in order, and each code's place among them."""
     if size > 4 * len(codes) + 1024:
         return np.unique(codes, return_inverse=True)
-    present = np.zeros(size, dtype=bool)
-    present[codes] = True
+    present = np.bincount(codes, minlength=size) > 0
     return np.flatnonzero(present), (np.cumsum(present) - 1).take(codes)
 
 

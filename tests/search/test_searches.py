@@ -45,8 +45,8 @@ def test_armor_alone_is_bolder_with_more_data_and_a_weaker_adversary():
     def share(episodes, kappa):
         return share_of_the_gain(SHOP, Armor(kappa=kappa)(task_on(SHOP, episodes))[0].policy)
 
-    assert share(300, 10_000) == pytest.approx(0)
-    assert 0 < share(300, 4) < share(30_000, 4) > 0.9
+    assert share(300, 100) == pytest.approx(0)
+    assert 0 < share(300, 2) < share(30_000, 2) > 0.9
 
 
 def test_armors_reply_matches_a_general_optimiser():

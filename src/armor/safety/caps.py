@@ -31,11 +31,12 @@ class Caps:
         uncapped = training.scores(peak)
         # One imagined score of 1 keeps the guess sane on a small or quiet training part.
         caps = cls(peak, sqrt((uncapped @ uncapped + 1) / (episodes + 1)), {})
+        lowest, uncapped_spread = caps._harmless(episodes), float(uncapped.std())
         for doublings in range(_DOUBLINGS + 1):
-            cap = min(peak, caps._harmless(episodes) * 2**doublings)
-            spread = float((training.scores(cap) if cap < peak else uncapped).std())
+            cap = min(peak, lowest * 2**doublings)
+            spread = float(training.scores(cap).std()) if cap < peak else uncapped_spread
             caps.tried[cap] = spread, training.floor(cap)
-            if spread <= _QUIET * uncapped.std():
+            if spread <= _QUIET * uncapped_spread:
                 break
         return caps
 
