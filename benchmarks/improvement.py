@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
 
-from armor.jobs.trials import Trial
+from armor.api.trials import Trial
 from benchmarks.improvement_cells import PARTS
 
 

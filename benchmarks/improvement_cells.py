@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import armor
+from armor.api.trials import METHODS, Trial, Trials
 from armor.domains import named_domain
 from armor.domains.hostile import HOSTILE, always_bold
 from armor.domains.spibb_mdp import spibb_mdp
-from armor.jobs.trials import METHODS, Trial, Trials
 from armor.policies.table import everywhere
 from armor.search import Hcpi, Spibb
 

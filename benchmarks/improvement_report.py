@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from armor.jobs.audit import Tally
+from armor.api.audit import Tally
 from benchmarks.improvement_cells import SPIBBS, domain
 from benchmarks.processes import print_table
 

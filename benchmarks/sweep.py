@@ -19,10 +19,10 @@ import polars as pl
 import armor
 from armor.bounds import BOUNDS
 from armor.domains.random_mdp import random_mdp
-from armor.estimators.case import Case
+from armor.estimators.prepared import PreparedLog
 from armor.estimators.registry import ESTIMATORS, estimates
 from armor.estimators.settings import Methods
-from armor.estimators.study import Study
+from armor.estimators.target import Target
 from armor.policies.read import write_policy_table
 from armor.search import SEARCHES, Task
 from benchmarks.processes import ARMOR, measured, print_table
@@ -125,8 +125,8 @@ def command(job, rows):
 
 def estimator(name, rows):
     log, policy = log_of("usual", rows), armor.read_policy(policy_file("usual"))
-    case = Case(Study.of(log, question(), Methods(), [policy]), name, policy)
-    return seconds(partial(estimates, case, [name]))
+    target = Target(PreparedLog.of(log, question(), Methods(), [policy]), name, policy)
+    return seconds(partial(estimates, target, [name]))
 
 
 def bound(name, rows):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import armor
-from armor.arrays import draw
+from armor.kernel.arrays import draw
 from armor.models.counts import END
 
 

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from armor.arrays import draw
 from armor.domains.domain import Domain, Outcomes, numbered_states
+from armor.kernel.arrays import draw
 from armor.models.counts import END
 from armor.tables.write import write_table
 from benchmarks.peers.theirs import GRIDWORLD_LOGS, STEPS

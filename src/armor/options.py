@@ -13,7 +13,7 @@ from armor.result import as_json
 _PLACES = ("checkpoints",)  # where work is kept changes no result
 
 
-def shared_out(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
+def split_options(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
     """One instance of each dataclass, from the options that it names."""
     names = [[part.name for part in fields(kind)] for kind in kinds]
     known = [name for own in names for name in own]

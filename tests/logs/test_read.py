@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from armor import InputError, read_log
-from armor.arrays import mix
+from armor.kernel.arrays import mix
 
 STEPS = {
     "episode": [10, 9, 10, 9, 10, 100],

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from armor import InputError, read_log
-from armor.arrays import draw
+from armor.kernel.arrays import draw
 
 
 def sampled(chances, rng, **more):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import binomtest, ks_2samp
 
 from armor import InputError
-from armor.arrays import mix
+from armor.kernel.arrays import mix
 from armor.policies.holdout import Holdout, Sides
 from armor.policies.table import everywhere
 from armor.tables.columns import Rows

@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import armor
+from armor.inference.finding import DataNeed, Guarded
 from armor.report import evaluation_page, verdict_page
 from armor.report.charts import Chart, Interval
 from armor.report.pages import percent
-from armor.safety.finding import DataNeed, Guarded
 
 ODD = [
     "<script>document.title='run'</script>",

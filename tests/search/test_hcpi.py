@@ -10,9 +10,9 @@ import armor
 from armor.bounds import BOUNDS
 from armor.domains.marketing import marketing
 from armor.domains.random_mdp import random_mdp
+from armor.inference.evidence import Aim
+from armor.inference.published import CutTest, StudentTest, episode_weights
 from armor.logs.split import Units
-from armor.safety.evidence import Aim
-from armor.safety.published import CutTest, StudentTest, episode_weights
 from armor.search import Hcpi
 from armor.search.cells import Cells
 from armor.search.hcpi import Objective

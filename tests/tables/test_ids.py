@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from armor.arrays import mix
+from armor.kernel.arrays import mix
 from armor.tables.columns import column_of
 from armor.tables.ids import hashes_of, ranks_of
 from armor.tables.labels import rank

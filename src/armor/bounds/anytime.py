@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.bounds.method import Sample, checked
+from armor.kernel.arrays import Floats, Ints
 
 _POWERS = np.arange(-14, 6)  # in the octave up to 2^j, the stakes are 2^(power − j)
 _PRIOR = 1 / (4 + np.abs(_POWERS + 1))

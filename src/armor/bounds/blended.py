@@ -15,7 +15,7 @@ from math import log
 
 import numpy as np
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 
 _STAKES = 0.9 * 2 ** (-np.arange(32) / 2)  # suited to floors of −1 and below
 _BLENDS = np.linspace(0, 1, 33)

@@ -6,8 +6,8 @@ from math import sqrt
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from armor.arrays import Floats, Ints
 from armor.bounds.method import Sample
+from armor.kernel.arrays import Floats, Ints
 
 RESAMPLES = 2000
 _BATCH = 2**17  # draws at a time, so that they stay in the cache

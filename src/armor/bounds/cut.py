@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.bounds.bernstein import bernstein, from_moments
 from armor.bounds.method import Sample
+from armor.kernel.arrays import Floats
 
 TUNING_SHARE = 0.2
 _FEWEST_TO_TUNE = 2

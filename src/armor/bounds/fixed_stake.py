@@ -7,7 +7,7 @@ from math import expm1, log
 
 import numpy as np
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 
 _STAKES = 2.0 ** np.arange(-13, 3)  # over the mean; more would stake all on a quiet sample
 

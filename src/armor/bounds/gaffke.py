@@ -8,8 +8,8 @@ from math import ceil, floor
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.bounds.method import Sample
+from armor.kernel.arrays import Floats
 
 _EXACT_UP_TO = 100  # scores; the exact chance costs their number squared
 _FEWEST_DRAWS, _MOST_DRAWS = 2000, 50_000

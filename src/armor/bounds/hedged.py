@@ -5,8 +5,8 @@ from math import asinh, ceil, log, sqrt
 import numpy as np
 from scipy.special import ndtri
 
-from armor.arrays import Floats
 from armor.bounds.tape import Tape
+from armor.kernel.arrays import Floats
 
 _MOST_AT_RISK = 0.95  # of the wealth, on one row
 _OVERSHOOT = 1.15  # aiming exactly at the goal would approach it without arriving

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 
 Promise: TypeAlias = Literal["finite-sample", "anytime-valid", "approximate"]
 _SLACK = 1e-9  # sums of floats may stray this far past a limit, relative to their size

@@ -4,8 +4,8 @@ from math import log
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.bounds.method import Sample
+from armor.kernel.arrays import Floats
 
 _MOST_AT_RISK = 0.5
 _HALVINGS = 30

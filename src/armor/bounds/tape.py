@@ -14,7 +14,7 @@ from math import ceil
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 
 _BLOCK_SHARE = 0.04  # of the rows still to come; stakes change only between blocks
 _KNOTS = 96

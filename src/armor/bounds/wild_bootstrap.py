@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.bounds.bootstrap import RESAMPLES
+from armor.kernel.arrays import Floats
 
 
 def wild_forecast(

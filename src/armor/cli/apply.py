@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from armor.api.apply import Applying, apply
 from armor.cli.console import console, showing_progress
-from armor.jobs.apply import Applying, apply
 from armor.options import keywords
 from armor.report.applied import notes
 from armor.tables.write import write_table

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from armor.api.audit import Plan, audit
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions
 from armor.errors import InputError
-from armor.jobs.audit import Plan, audit
 from armor.logs.options import Reading
 from armor.logs.read import read_log
 from armor.options import keywords

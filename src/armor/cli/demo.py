@@ -1,7 +1,7 @@
 from pathlib import Path
 
+from armor.api.demo import demo
 from armor.cli.console import show, showing_progress
-from armor.jobs.demo import demo
 
 
 def run(*, out: Path | None = None, seed: int = 0, json: bool = False) -> None:

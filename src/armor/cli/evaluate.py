@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from armor.api.evaluate import evaluate
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions, Scheduler, ShardingOptions
 from armor.estimators.settings import Methods
-from armor.jobs.evaluate import evaluate
 from armor.logs.read import scan_log
 from armor.options import keywords
 from armor.workers import connected

@@ -3,6 +3,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from armor.api.improve import improve
+from armor.api.method import Method
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import (
     BAR,
@@ -12,14 +14,12 @@ from armor.cli.groups import (
     Scheduler,
     ShardingOptions,
 )
-from armor.jobs.improve import improve
-from armor.jobs.method import Method
+from armor.inference.certificate import Markov
+from armor.inference.goal import Goal
+from armor.inference.verdict import Verdict
 from armor.logs.read import scan_log
 from armor.options import keywords
 from armor.report.outputs import check_folder
-from armor.safety.certificate import Markov
-from armor.safety.goal import Goal
-from armor.safety.verdict import Verdict
 from armor.search.neural import Neural
 from armor.workers import connected
 

@@ -1,6 +1,6 @@
+from armor.api.inspect import inspect
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions
-from armor.jobs.inspect import inspect
 from armor.options import keywords
 
 

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from armor.api.monitor import Watching, monitor
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions
-from armor.jobs.monitor import Watching, monitor
 from armor.logs.read import read_log
 from armor.options import keywords
 

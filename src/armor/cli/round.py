@@ -1,14 +1,14 @@
 from pathlib import Path
 from typing import Annotated
 
+from armor.api.method import Method
+from armor.api.rounds import next_round
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import BAR, METHOD, QuestionOptions, ReadingOptions
-from armor.jobs.method import Method
-from armor.jobs.rounds import next_round
+from armor.inference.certificate import Markov
+from armor.inference.goal import Goal
 from armor.logs.read import read_log
 from armor.options import keywords
-from armor.safety.certificate import Markov
-from armor.safety.goal import Goal
 
 
 def run(

@@ -1,10 +1,10 @@
 from pathlib import Path
 from typing import Any
 
+from armor.api.simulate import simulate
 from armor.cli.console import show, showing_progress
 from armor.domains.gym import is_environment
 from armor.errors import InputError
-from armor.jobs.simulate import simulate
 
 
 def run(

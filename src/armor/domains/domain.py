@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats, Ints, draw, mix, offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints, draw, mix, offsets_of
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.models.counts import END

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, offsets_of
 from armor.domains.domain import Domain, Outcomes
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints, offsets_of
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.models.counts import END, UNKNOWN, check_pairs, successors

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from armor.arrays import Floats
 from armor.domains.domain import Domain, Outcomes, numbered_states
+from armor.kernel.arrays import Floats
 from armor.models.counts import END
 
 _MOVES = {"right": (1, 0), "left": (-1, 0), "down": (0, 1), "up": (0, -1)}

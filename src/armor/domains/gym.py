@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armor import progress
-from armor.arrays import Floats, draw
 from armor.errors import InputError
 from armor.extras import require
+from armor.kernel.arrays import Floats, draw
 from armor.policies.base import DEFER, Policy
 from armor.policies.controller import Controller, drawn
 from armor.tables.columns import Rows

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from armor.arrays import Floats
 from armor.domains.domain import Domain
 from armor.domains.random_mdp import random_mdp
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 
 _FARTHEST = 50  # steps: a goal worth less than the discount over so many is out of reach
 _SWEEPS = 300

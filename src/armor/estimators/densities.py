@@ -4,9 +4,9 @@ from math import pi, sqrt
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.errors import InputError
 from armor.estimators.weights import logged_propensity
+from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.policies.continuous import Gaussian, Written
 

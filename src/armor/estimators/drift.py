@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.bounds.wild_bootstrap import wild_forecast
-from armor.estimators.case import Case
 from armor.estimators.registry import SCORES
+from armor.estimators.target import Target
 from armor.estimators.trace import UndefinedError
+from armor.kernel.arrays import Floats, Ints
 
 _MOST_BINS, _FEWEST_BINS = 200, 10
 _DEGREE = 2  # of the trend
@@ -26,17 +26,17 @@ class NextPeriod:
     drifts: bool  # the log is plainly not stationary
 
 
-def next_period(case: Case, delta: float) -> NextPeriod:
+def next_period(target: Target, delta: float) -> NextPeriod:
     """Predictive evaluation (Thomas et al., 2017). Each bound misses with chance about `delta`."""
-    study, units = case.study, case.study.units
-    assert case.log.time is not None
-    moments, time = np.unique(case.log.time), case.log.time[units.order]
+    prepared, units = target.prepared, target.prepared.units
+    assert target.log.time is not None
+    moments, time = np.unique(target.log.time), target.log.time[units.order]
     if len(moments) < 2 or len(units) < _FEWEST_BINS:
         raise UndefinedError(f"A forecast needs two times and {_FEWEST_BINS} episodes or more.")
     try:
-        scores = SCORES["dr"](case)[units.order]
+        scores = SCORES["dr"](target)[units.order]
     except UndefinedError:
-        scores = SCORES["pdis"](case)[units.order]
+        scores = SCORES["pdis"](target)[units.order]
     if np.ptp(scores) == 0:
         raise UndefinedError("Every episode scores alike, so the noise cannot be measured.")
     bins = min(_MOST_BINS, len(units))
@@ -44,13 +44,13 @@ def next_period(case: Case, delta: float) -> NextPeriod:
 
     # Time runs from 0 to 1 over the log. The next period holds at least the next usual moment.
     time, gap = (time - moments[0]) / np.ptp(moments), 1 / (len(moments) - 1)
-    coming = 1 + np.linspace(gap, max(gap, study.methods.ahead), 20)
+    coming = 1 + np.linspace(gap, max(gap, prepared.methods.ahead), 20)
     powers = np.arange(min(_DEGREE, len(moments) - 1) + 1)
     values, past = _means(scores, starts), _means(time[:, None] ** powers, starts)
     future = (coming[:, None] ** powers).mean(axis=0)
-    forecast = wild_forecast(values, past, future, delta=delta, seed=study.question.seed)
+    forecast = wild_forecast(values, past, future, delta=delta, seed=prepared.question.seed)
     value, lower, upper = np.clip(
-        forecast, *study.question.return_limits(case.log) or (-np.inf, np.inf)
+        forecast, *prepared.question.return_limits(target.log) or (-np.inf, np.inf)
     ).tolist()
     return NextPeriod(estimate=value, lower_bound=lower, upper_bound=upper, drifts=drifts(values))
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.estimators.trace import Trace, UndefinedError
+from armor.kernel.arrays import Floats
 
 NO_WEIGHT = "Every episode has an action that the policy would never take."
 

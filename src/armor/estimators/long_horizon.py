@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, run_sums
 from armor.estimators.trace import Layout, Trace, UndefinedError, Weights
+from armor.kernel.arrays import Bools, Floats, run_sums
 
 _MOST_KEPT = 64  # INCRIS tries every number of recent ratios up to this, and all of them
 

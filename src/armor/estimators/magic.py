@@ -4,9 +4,9 @@ from math import sqrt
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.estimators.resampling import Grouped
 from armor.estimators.trace import UndefinedError
+from armor.kernel.arrays import Floats
 
 _RESAMPLES = 200
 _MOST_LENGTHS = 40

@@ -6,8 +6,8 @@ fitted on other episodes, it is double RL (Kallus and Uehara, 2020).
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints, compact
 from armor.estimators.trace import Trace
+from armor.kernel.arrays import Bools, Floats, Ints, compact
 from armor.logs.orders import steps_by_time
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.bounds.bootstrap import resample_counts
 from armor.estimators.trace import Trace
+from armor.kernel.arrays import Floats, Ints
 
 _MOST_GROUPS, _FEWEST_GROUPS = 2000, 20
 _MOST_CELLS = 4_000_000

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, pair_up, run_accumulate, run_previous, run_sums
 from armor.estimators.weights import logged_propensity, ratios_of
+from armor.kernel.arrays import Floats, Ints, pair_up, run_accumulate, run_previous, run_sums
 from armor.logs.log import Log
 from armor.policies.base import Choices
 

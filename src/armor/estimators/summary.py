@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.estimators import importance
-from armor.estimators.case import Case
 from armor.estimators.magic import magic
 from armor.estimators.resampling import Grouped
 from armor.estimators.support import Diagnostics, diagnostics
+from armor.estimators.target import Target
 from armor.estimators.trace import UndefinedError
+from armor.kernel.arrays import Floats
 
 _GROUPS = 200  # for MAGIC's bootstrap
 
@@ -29,31 +29,31 @@ class Summary:
     found: Diagnostics
 
     @classmethod
-    def of(cls, case: Case, model_name: str | None) -> Summary:
+    def of(cls, target: Target, model_name: str | None) -> Summary:
         """The model is cross-fitted within the shard. Without a name, none is fitted."""
-        trace, weights, sums, undefined, grouped = case.trace, case.trace.weights, {}, {}, None
+        trace, weights, sums, undefined, grouped = target.trace, target.trace.weights, {}, {}, None
         try:
             if model_name:
-                grouped = Grouped.of(case.modelled, case.study.fit.unit % _GROUPS)
-                sums[model_name] = float(case.modelled.start.sum())
+                grouped = Grouped.of(target.modelled, target.prepared.fit.unit % _GROUPS)
+                sums[model_name] = float(target.modelled.start.sum())
         except UndefinedError as error:
             undefined = dict.fromkeys([str(model_name), "dr", "wdr", "magic"], str(error))
         try:
             sums["is"] = float(importance.ordinary(trace).sum())
             sums["pdis"] = float(importance.per_decision(trace).sum())
             if grouped:
-                sums["dr"] = float(importance.per_decision(case.modelled).sum())
+                sums["dr"] = float(importance.per_decision(target.modelled).sum())
         except UndefinedError as error:
             undefined |= dict.fromkeys(["is", "pdis", "dr"], str(error))
         return cls(
-            steps=case.log.steps,
+            steps=target.log.steps,
             log_totals=weights.log_totals,
             terms=trace.layout.totals(weights.shares * trace.terms),
             weighted=float(weights.final_shares @ trace.returns),
             sums=sums,
             undefined=undefined,
             grouped=grouped,
-            found=diagnostics(case),
+            found=diagnostics(target),
         )
 
     def __add__(self, other: Summary) -> Summary:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Floats, pair_up
 from armor.errors import InputError
-from armor.estimators.case import Case
+from armor.estimators.target import Target
 from armor.estimators.trace import UndefinedError
 from armor.estimators.weights import logged_propensity
+from armor.kernel.arrays import Floats, pair_up
 from armor.policies.base import Choices, Policy
 from armor.policies.table import TablePolicy
 from armor.tables.columns import Rows, column_of
@@ -27,16 +27,16 @@ class Diagnostics:
     support_known: bool  # if not, `unsupported` is only what could be seen
 
 
-def diagnostics(case: Case) -> Diagnostics:
-    weights = case.trace.weights
+def diagnostics(target: Target) -> Diagnostics:
+    weights = target.trace.weights
     share = float(weights.final_shares.max())
     with np.errstate(over="ignore"):
         total = float(np.exp(weights.log_totals[-1]))
-    unsupported, known = _unsupported(case)
+    unsupported, known = _unsupported(target)
     return Diagnostics(
-        episodes=case.log.episodes,
+        episodes=target.log.episodes,
         effective_episodes=weights.effective_episodes,
-        mean_weight=total / case.log.episodes,
+        mean_weight=total / target.log.episodes,
         largest_weight=total * share,
         largest_share=share,
         unsupported=unsupported,
@@ -44,13 +44,13 @@ def diagnostics(case: Case) -> Diagnostics:
     )
 
 
-def _unsupported(case: Case) -> tuple[float | None, bool]:
-    log = case.log
-    if case.is_logger:
+def _unsupported(target: Target) -> tuple[float | None, bool]:
+    log = target.log
+    if target.is_logger:
         return 0.0, True
     if log.continuous_action is not None:
         return None, False
-    acting, logger = case.acting, case.study.logger
+    acting, logger = target.acting, target.prepared.logger
     cell, own, other = pair_up(acting.cell, logger.cell, len(logger.table))
     known = logger.defer <= _ROUNDED
     never_logged = np.bincount(log.action, minlength=len(log.actions)) == 0
@@ -62,25 +62,25 @@ def _unsupported(case: Case) -> tuple[float | None, bool]:
     mass[certain] = 1 - acting.defer[there] - acting.table[there, log.action[certain]]
     unknown = ~known[logger.cell]
     unknown[certain] = False
-    return max(0.0, float(mass.mean())), not (unknown.any() or case.study.estimated)
+    return max(0.0, float(mass.mean())), not (unknown.any() or target.prepared.estimated)
 
 
-def support_share(case: Case) -> float:
+def support_share(target: Target) -> float:
     """The logger's chance of an episode that the policy could produce."""
-    study, log = case.study, case.log
-    if study.methods.support_share:
-        return study.methods.support_share
-    acting, logger = case.acting, study.logger
+    prepared, log = target.prepared, target.log
+    if prepared.methods.support_share:
+        return prepared.methods.support_share
+    acting, logger = target.acting, prepared.logger
     if logger.defer[logger.cell].max() <= _ROUNDED:
         cell, own, other = pair_up(acting.cell, logger.cell, len(logger.table))
         allowed = (acting.table > 0) | (acting.defer > 0)[:, None]
         mass = np.einsum("ij,ij->i", logger.over(log.actions)[other], allowed[own])[cell]
-        by_time = study.layout.totals(mass) / log.episodes
+        by_time = prepared.layout.totals(mass) / log.episodes
         if log.one_step:
             return float(by_time[0])
         if mass.min() > 1 - 1e-9:
             return 1.0
-        if study.layout.is_even and np.allclose(mass, by_time[study.layout.step]):
+        if prepared.layout.is_even and np.allclose(mass, by_time[prepared.layout.step]):
             return float(by_time.prod())
     raise UndefinedError(
         "The logger's chance of an episode that the policy could produce does not follow from "
@@ -88,27 +88,27 @@ def support_share(case: Case) -> float:
     )
 
 
-def largest_weight(case: Case) -> float:
+def largest_weight(target: Target) -> float:
     """The largest weight that any episode could have. The largest one seen would not be valid."""
-    if case.is_logger:
+    if target.is_logger:
         return 1.0
-    study, declared = case.study, case.study.methods.max_ratio
-    ratio, steps = declared or _largest_ratio(case), study.question.steps(case.log)
+    prepared, declared = target.prepared, target.prepared.methods.max_ratio
+    ratio, steps = declared or _largest_ratio(target), prepared.question.steps(target.log)
     if ratio is None or steps is None:
         option = "--horizon" if ratio else "--max-ratio"
         raise InputError(
             "This method needs the largest weight that any episode could have.",
             f"Add {option}, or use the default, which needs no such limit.",
         )
-    if (over := case.trace.weights.ratio > ratio * (1 + 1e-9)).any():
+    if (over := target.trace.weights.ratio > ratio * (1 + 1e-9)).any():
         problem = f"The ratio here is above {ratio:g}."
-        raise case.log.error(int(over.argmax()), None, problem, "Raise --max-ratio.")
+        raise target.log.error(int(over.argmax()), None, problem, "Raise --max-ratio.")
     return float(np.exp(min(steps * np.log(max(ratio, 1)), 690)))
 
 
-def _largest_ratio(case: Case) -> float | None:
+def _largest_ratio(target: Target) -> float | None:
     """Over every state that the two tables name, whether logged or not."""
-    policy, logger = case.policy, case.log.logging_policy
+    policy, logger = target.policy, target.log.logging_policy
     if not (isinstance(policy, TablePolicy) and isinstance(logger, TablePolicy)):
         return None
     finer = max(logger, policy, key=lambda table: len(table.own_columns))

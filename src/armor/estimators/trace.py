@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, offsets_of, run_accumulate, run_sums
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints, offsets_of, run_accumulate, run_sums
 
 _LOG_LARGEST = 300.0  # a weight beyond e^300 could overflow when squared
 _CAP = 1e100

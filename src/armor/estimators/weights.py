@@ -1,7 +1,7 @@
 """How much likelier a policy is than the logger to take each logged action."""
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.policies.base import Choices, Policy
 

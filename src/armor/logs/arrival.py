@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from armor.arrays import Bools, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Ints
 from armor.logs.log import Log
 from armor.tables.times import times_in
 

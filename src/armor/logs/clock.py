@@ -5,8 +5,8 @@ from math import sqrt
 
 import numpy as np
 
-from armor.arrays import pair_up, run_sums
 from armor.errors import InputError
+from armor.kernel.arrays import pair_up, run_sums
 from armor.logs.log import Log
 
 _FALSE_ALARM = 1e-4

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats, Ints
 from armor.logs.log import Log
 from armor.policies.base import Policy
 from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN

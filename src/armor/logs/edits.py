@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from armor.arrays import Bools
 from armor.errors import InputError, suggest
+from armor.kernel.arrays import Bools
 from armor.logs.episodes import Episodes
 from armor.logs.options import Reading
 from armor.logs.roles import Roles

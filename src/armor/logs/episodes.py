@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Hashes, Ints, mix, offsets_of
+from armor.kernel.arrays import Bools, Floats, Hashes, Ints, mix, offsets_of
 from armor.logs.roles import Roles
 from armor.tables.ids import hashes_of, ranks_of
 from armor.tables.source import Source

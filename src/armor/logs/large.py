@@ -29,7 +29,7 @@ _FEWEST_SHARDS = 4  # a smaller log is read whole
 
 
 @contextmanager
-def opened(
+def open_in_shards(
     log: Any,
     question: Question,
     executor: Any,

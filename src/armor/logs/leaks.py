@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, pair_up
+from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
 from armor.logs.suggestions import words_of
 from armor.tables.columns import Column

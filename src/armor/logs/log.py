@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Hashes, Ints, offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats, Hashes, Ints, offsets_of
 from armor.policies.base import DEFER, Choices, Policy
 from armor.policies.table import running_system
 from armor.tables.columns import Rows

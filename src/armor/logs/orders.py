@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from armor.arrays import Ints
+from armor.kernel.arrays import Ints
 from armor.logs.log import Log
 from armor.logs.split import shuffled
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.logs.episodes import Episodes
 from armor.logs.log import Log
 from armor.logs.options import Reading

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, run_sums
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, run_sums
 from armor.logs.log import Log
 
 _SLACK = 1e-9  # of the range: sums of floats may stray this far outside it

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from armor import progress
-from armor.arrays import Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.clock import check_unnamed_time
 from armor.logs.edits import filtered, recoded
 from armor.logs.episodes import Episodes
@@ -20,7 +20,7 @@ from armor.logs.options import Reading, Scan, Sharding
 from armor.logs.propensities import logged_propensities, with_logging_policy
 from armor.logs.roles import Roles
 from armor.logs.shares import check_shares, unrounded
-from armor.options import recorded, shared_out
+from armor.options import recorded, split_options
 from armor.policies.base import DEFER, availability
 from armor.tables.columns import Rows, TextColumn
 from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, shortest
@@ -36,7 +36,7 @@ def read_log(source: Any, **options: Any) -> Log:
     The keywords are the fields of `Reading`. Those that name several columns take a list too.
     `settings["notes"]` of the result says in plain words what the options changed or assumed.
     """
-    (reading,) = shared_out(options, Reading)
+    (reading,) = split_options(options, Reading)
     if isinstance(source, Scan):
         source, reading = source.source, source.reading
     if isinstance(source, Log):
@@ -53,7 +53,7 @@ def scan_log(source: Any, **options: Any) -> Scan:
 
     The keywords are the fields of `Reading` and `Sharding`.
     """
-    return Scan(source, *shared_out(options, Reading, Sharding))
+    return Scan(source, *split_options(options, Reading, Sharding))
 
 
 def record_of(log: Log) -> dict[str, Any]:

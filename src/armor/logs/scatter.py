@@ -15,8 +15,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from armor.arrays import Ints, offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import Ints, offsets_of
 from armor.logs.edits import NoEpisodeError
 from armor.logs.episodes import Episodes, unit_ids
 from armor.logs.formats.converted import Converted

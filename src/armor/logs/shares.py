@@ -12,8 +12,8 @@ from math import log as ln
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints, pair_up
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats, Ints, pair_up
 from armor.logs.log import Log
 from armor.tables.ids import joint_ranks
 from armor.tables.labels import describe

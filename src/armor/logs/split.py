@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from armor.arrays import Floats, Hashes, Ints, mix, offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Hashes, Ints, mix, offsets_of
 from armor.logs.log import Log
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats, Ints, pair_up
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
 from armor.models.mdp import MDP
 from armor.models.moves import Moves

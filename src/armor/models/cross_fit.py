@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from armor import progress
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.logs.orders import unit_numbers
 from armor.logs.question import Question

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.forecast import is_measurement
 from armor.tables.columns import Rows

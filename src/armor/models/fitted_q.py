@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from armor import progress
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import END, UNKNOWN, successors, without_cut_bias
 from armor.models.encoding import Encoded, Encoding

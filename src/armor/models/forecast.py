@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, run_accumulate
+from armor.kernel.arrays import Floats, Ints, run_accumulate
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.models.shrinkage import shrunk_means

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.values import Acting
 from armor.tables.labels import KeyIndex, describe, find_name

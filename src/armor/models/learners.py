@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError, suggest
+from armor.kernel.arrays import Floats, Ints
 
 Predictor: TypeAlias = Callable[[Floats], Floats]  # from rows × features to rows × actions
 Fitter: TypeAlias = Callable[[Floats], Predictor]  # from the rows' targets

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 
 _DENSE_UP_TO = 1000  # states; beyond this, sweeps beat a factorisation
 _LEAK = 1e-12  # keeps the system solvable when an undiscounted policy can loop for ever

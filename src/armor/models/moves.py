@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints, compact
+from armor.kernel.arrays import Bools, Floats, Ints, compact
 from armor.logs.log import Log
 
 _LOWEST = -2  # of the codes for what followed

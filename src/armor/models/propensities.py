@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError, suggest
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.logs.orders import unit_numbers
 from armor.models.encoding import Encoded, Encoding, has_table_states

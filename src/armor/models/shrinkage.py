@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 
 _PRIOR_COUNTS = 2.0 ** np.arange(-3, 15, 0.5)
 

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats, Ints, compact
+from armor.kernel.arrays import Floats, Ints, compact
 from armor.logs.log import Log
 from armor.models.counts import UNKNOWN, check_pairs, logged_next, successors, without_cut_bias
 from armor.models.values import Acting, values_by_time

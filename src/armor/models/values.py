@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.logs.orders import steps_by_time
 from armor.policies.base import Choices

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.models.counts import END
 from armor.models.mdp import MDP
 from armor.pessimism.balls import Balls, betting_regret, sums

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from armor.arrays import Floats, Ints, compact
+from armor.kernel.arrays import Floats, Ints, compact
 
 _DUAL_LIMITS = (1e-12, 1e6)  # in units of the mean height above the floor
 _MOST_STEPS = 30

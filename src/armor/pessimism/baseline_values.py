@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Bools, Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.models.counts import END

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import END, UNKNOWN, successors, without_cut_bias
 from armor.pessimism.balls import sums

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from armor.arrays import Floats, Ints, draw
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints, draw
 from armor.models.counts import END
 from armor.models.mdp import MDP
 from armor.policies.base import ROUNDING

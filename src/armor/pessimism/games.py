@@ -14,8 +14,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.models.mdp import MDP
 from armor.pessimism.finite import Mixture, as_table
 from armor.pessimism.markov_game import best_value, solve_markov

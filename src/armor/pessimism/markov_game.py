@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.models.mdp import MDP, greedy
 from armor.pessimism.relaxation import Relaxation
 from armor.pessimism.spaces import VersionSpace

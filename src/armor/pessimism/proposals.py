@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armor.arrays import Bools, Floats
+from armor.kernel.arrays import Bools, Floats
 from armor.models.mdp import MDP
 from armor.pessimism.confidence import ConfidenceSet, Recursion
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.models.counts import END
 from armor.pessimism.experience import Experience
 from armor.pessimism.tally import Tally

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.pessimism.spaces import VersionSpace
 
 _MOST_VISITS = 1e6  # beyond this, some policy loops for ever

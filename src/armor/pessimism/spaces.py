@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import END
 from armor.models.mdp import MDP

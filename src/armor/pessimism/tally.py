@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, compact, pair_up
+from armor.kernel.arrays import Floats, Ints, compact, pair_up
 from armor.pessimism.balls import sums
 
 _KNOTS = 17

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.models.mdp import MDP
 from armor.pessimism.finite import as_table, ending_chances, shares
 

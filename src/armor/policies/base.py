@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints, draw, pair_up
 from armor.errors import InputError, suggest
+from armor.kernel.arrays import Bools, Floats, Ints, draw, pair_up
 from armor.policies.decision import DEFERRED, Decision, decision_of, drawn_place, fresh_uniform
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex, describe, label_of, native

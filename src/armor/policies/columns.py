@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats, Ints
 from armor.policies.base import Policy, availability
 from armor.policies.tree import numbers_in
 from armor.tables.columns import Rows

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
 from armor.policies.decision import Decision
 from armor.tables.columns import Rows

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from random import SystemRandom
 from typing import Any
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 
 DEFERRED = "(defer)"  # the action "let the running system decide"
 DEFER_COLUMN = f"p_{DEFERRED}"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError, suggest
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
 from armor.policies.columns import sums_to_one
 from armor.policies.controller import Controller

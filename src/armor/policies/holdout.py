@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints, pair_up, run_accumulate, run_previous
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats, Ints, pair_up, run_accumulate, run_previous
 from armor.policies.base import DEFER, ROUNDING, Policy, actions_of
 from armor.policies.decision import Decision, decision_of, drawn_place, fresh_uniform
 from armor.tables.columns import Rows

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import DEFER, Policy
 from armor.tables.columns import Rows
 

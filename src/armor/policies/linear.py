@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
 from armor.policies.tree import number_of, numbers_in
 from armor.tables.columns import Rows

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
 from armor.policies.controller import Controller
 from armor.policies.linear import Feature, design_matrix

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import DEFER, ROUNDING, Policy
 from armor.policies.columns import SUM_TOLERANCE
 from armor.policies.table import TablePolicy

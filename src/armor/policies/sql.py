@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from math import isinf
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.policies.base import DEFER, ROUNDING, Policy
 from armor.policies.layered import LayeredPolicy
 from armor.policies.table import TablePolicy

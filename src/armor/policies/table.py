@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import DEFER, Policy, holds_probabilities
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex, label_of

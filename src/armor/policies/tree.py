@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats, Ints
 from armor.policies.base import Policy, holds_probabilities
 from armor.tables.columns import Rows
 from armor.tables.labels import MISSING, KeyIndex, label_of

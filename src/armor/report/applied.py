@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.jobs.apply import Applied
+from armor.api.apply import Applied
 from armor.report.text import bullets, grid, text
 
 _MOST_ACTIONS = 12

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from rich.console import Group
 
+from armor.api.audit import Audit, Tally
 from armor.atomic import replacing
 from armor.errors import InputError
-from armor.jobs.audit import Audit, Tally
 from armor.report.text import bullets, figure, grid, section, text
 
 _HEADER = ("method", "episodes", "false (95% interval)", "adopted", "mean gain", "worst 5%")

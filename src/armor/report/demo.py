@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.jobs.demo import Demo
+from armor.api.demo import Demo
 from armor.report.text import figure, grid, section, text
 
 

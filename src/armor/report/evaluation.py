@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 
 from armor.estimators.drift import NextPeriod
+from armor.evaluation.result import Evaluation, PolicyValue
+from armor.evaluation.risk import Bounded
 from armor.report.text import bullets, figure, grid, section, text
-from armor.safety.evaluation import Evaluation, PolicyValue
-from armor.safety.risk import Bounded
 
 _FIGURES = {"estimate": "estimate", "interval": "interval", "gain_lower_bound": "bound on the gain"}
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from armor.atomic import replacing
 from armor.errors import InputError
 from armor.estimators.settings import Methods
+from armor.evaluation.result import Evaluation, PolicyValue
 from armor.report import evaluation as words
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
-from armor.safety.evaluation import Evaluation, PolicyValue
 
 
 def page(result: Evaluation) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.segment import Segment, Segments
 
-from armor.jobs.inspect import WELL_COVERED, Coverage, Inspection
+from armor.api.inspect import WELL_COVERED, Coverage, Inspection
 from armor.report.text import bullets, figure, grid, section, text
 from armor.tables.labels import folded
 from armor.terminal import printable

@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.jobs.neural import NeuralVerdict
+from armor.api.neural import NeuralVerdict
 from armor.report import verdict as plain
 from armor.report.text import bullets, figure, grid, section, text
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.jobs.neural import NeuralVerdict
+from armor.api.neural import NeuralVerdict
 from armor.report import verdict_page
 
 _CAPTIONS = {

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from armor.atomic import replacing
 from armor.errors import InputError
+from armor.inference.verdict import Verdict
 from armor.policies.read import write_policy_table
-from armor.safety.verdict import Verdict
 
 _FILES = ("policy.npz", "policy.csv", "report.html", "candidate.npz")
 

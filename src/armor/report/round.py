@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.jobs.rounds import Round
+from armor.api.rounds import Round
 from armor.report import verdict
 from armor.report.text import figure, grid, section
 

@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.jobs.simulate import Simulation
+from armor.api.simulate import Simulation
 from armor.report.text import figure, grid, text
 
 

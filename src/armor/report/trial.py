@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.jobs.gym import Trial
+from armor.api.gym import Trial
 from armor.report.text import figure, grid, text
 
 

@@ -5,8 +5,8 @@ from math import isfinite
 
 from rich.console import Group, RenderableType
 
+from armor.inference.verdict import Verdict
 from armor.report.text import bullets, figure, grid, section, text
-from armor.safety.verdict import Verdict
 
 _CHANGES_SHOWN = 6
 _ACTIONS_SHOWN = 3

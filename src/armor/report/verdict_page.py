@@ -4,12 +4,12 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-from armor.jobs.method import Method
+from armor.api.method import Method
+from armor.inference.finding import Finding
+from armor.inference.verdict import Change, Verdict
 from armor.policies.decision import DEFERRED
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, percent, rendered
-from armor.safety.finding import Finding
-from armor.safety.verdict import Change, Verdict
 
 _MOST_FINDINGS = 12
 

@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.jobs.monitor import Watch
+from armor.api.monitor import Watch
 from armor.report.text import bullets, figure, grid, section, text
 
 _STYLES = {"better": "bold green", "worse": "bold red", "not yet known": "bold yellow"}

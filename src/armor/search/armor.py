@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.models.counts import UNKNOWN, Counts
 from armor.models.mdp import greedy
 from armor.models.shrinkage import prior_count

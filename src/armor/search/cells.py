@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import UNKNOWN, Counts, check_pairs, mean_choices, successors
 from armor.models.forecast import Grouping, labelling

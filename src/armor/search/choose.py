@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from armor import progress
+from armor.inference.finding import Candidate
+from armor.inference.ladder import Judge
 from armor.logs.log import Log
 from armor.logs.split import unit_offsets
-from armor.safety.finding import Candidate
-from armor.safety.ladder import Judge
-from armor.search.registry import SEARCHES
 from armor.search.task import Proposal, Search, Task, proposals_of
 
 _FOLDS = 3
@@ -18,32 +17,11 @@ _FEWEST_TO_COMPARE = 60  # units
 _HEAD_START = 0.2  # standard errors, for the likeliest search
 _DECISIVE = 2  # a lead that further folds would not overturn
 _DOUBT = 0.4  # in what a search expects, as a share of it
-_AMPLE_STEPS = 500  # for each state: with so many, sharing between states adds little
 _GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
 _SAFE_START = 3.5  # margins
 _LAST_RUNGS = 5
 
 Judging = Callable[[Log], Sequence[Judge]]
-
-
-def suitable(task: Task) -> dict[str, Search]:
-    """The searches worth trying, the likeliest first."""
-    log, names = task.log, []
-    one_step = log.steps == log.episodes
-    if task.is_tabular:
-        names += ["tilt"] if one_step else ["armor", "tilt"]
-        states = len(log.state.groups()[1])
-        if states > 12 and log.steps < _AMPLE_STEPS * states and _has_features(log):
-            names += ["tree", "linear"]
-    else:
-        names += ["tree", "linear"] if one_step else ["tree", "linear", "armor"]
-    return {name: SEARCHES[name] for name in names}
-
-
-def _has_features(log: Log) -> bool:
-    """A lone column is taken for a list of ids, unless the log has one step and it has numbers."""
-    first = next(iter(log.state.columns.values()))
-    return len(log.state.names) > 1 or (log.steps == log.episodes and first.numbers is not None)
 
 
 def propose(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from armor.arrays import run_sums
+from armor.inference.finding import Candidate
+from armor.kernel.arrays import run_sums
 from armor.policies.table import everywhere
-from armor.safety.finding import Candidate
 from armor.search.task import Task
 
 _FEWEST_EFFECTIVE = 10  # episodes; with fewer, a policy is not worth a share of δ

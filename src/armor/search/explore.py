@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from armor.inference.finding import Candidate
 from armor.policies.table import everywhere
-from armor.safety.finding import Candidate
 from armor.search.task import Task
 
 

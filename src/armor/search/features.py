@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.policies.linear import Feature, features_of
 from armor.search.task import Task
 from armor.tables.columns import Rows

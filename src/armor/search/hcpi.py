@@ -18,11 +18,11 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from armor import progress
-from armor.arrays import Floats, Ints
 from armor.bounds.cut import TUNING_SHARE, best_cutoff
 from armor.errors import InputError
-from armor.safety.evidence import Aim
-from armor.safety.published import ImportanceTest, scaled_returns, shortfall_scores, weights_from
+from armor.inference.evidence import Aim
+from armor.inference.published import ImportanceTest, scaled_returns, shortfall_scores, weights_from
+from armor.kernel.arrays import Floats, Ints
 from armor.search.cells import Cells
 from armor.search.policy_iteration import proposed
 from armor.search.task import Proposal, Task

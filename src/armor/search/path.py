@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import log, sqrt
 from typing import TypeAlias
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.search.cells import Cells
 from armor.search.task import Proposal
 

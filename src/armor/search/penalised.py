@@ -6,8 +6,8 @@ from math import log
 import numpy as np
 from scipy import sparse
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.models.mdp import MDP, greedy
 from armor.search.policy_iteration import fitted_model, iterated, offered, proposed
 from armor.search.task import Proposal, Task

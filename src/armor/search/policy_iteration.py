@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.models.mdp import MDP
 from armor.search.cells import Cells
 from armor.search.task import Proposal

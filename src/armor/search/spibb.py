@@ -7,8 +7,8 @@ from math import log
 
 import numpy as np
 
-from armor.arrays import Bools, Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats
 from armor.models.mdp import greedy
 from armor.search.policy_iteration import fitted_model, iterated, offered, proposed
 from armor.search.task import Proposal, Task

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.models.counts import UNKNOWN
 from armor.models.moves import Moves
 from armor.search.cells import Cells

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from armor.arrays import Floats
+from armor.inference.evidence import Test
+from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.logs.policy import policy_for
 from armor.logs.question import Question
@@ -15,7 +16,6 @@ from armor.logs.shards import Shards
 from armor.models.forecast import Forecast, is_measurement
 from armor.models.logger_guess import guess_logger
 from armor.policies.base import DEFER, Policy
-from armor.safety.evidence import Test
 from armor.tables.labels import Key, in_order
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.forecast import Forecast
 from armor.models.shrinkage import prior_count

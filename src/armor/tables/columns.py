@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats, Ints, compact, pair_up
 from armor.errors import InputError, suggest
+from armor.kernel.arrays import Floats, Ints, compact, pair_up
 from armor.tables.labels import (
     MISSING,
     PLAIN_NUMBER,

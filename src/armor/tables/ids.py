@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from armor.arrays import Hashes, Ints, mix, pair_up
+from armor.kernel.arrays import Hashes, Ints, mix, pair_up
 from armor.tables.columns import Column, NumberColumn, Rows, distinct_values
 from armor.tables.labels import rank
 from armor.tables.packed import PackedColumn

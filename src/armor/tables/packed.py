@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from armor.arrays import Hashes, Ints, mix, offsets_of
+from armor.kernel.arrays import Hashes, Ints, mix, offsets_of
 from armor.tables.columns import Column
 
 _SHORTEST_ID, _LONGEST_ID = 6, 256  # shorter words may stand for true, false or missing

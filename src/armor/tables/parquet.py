@@ -8,8 +8,8 @@ from typing import Any, SupportsInt
 
 import numpy as np
 
-from armor.arrays import Ints, offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import Ints, offsets_of
 from armor.tables.columns import Rows
 from armor.tables.files import files_of, is_parquet, is_path
 from armor.tables.source import RowsSource, Source

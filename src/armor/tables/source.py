@@ -9,8 +9,8 @@ from typing import SupportsInt
 
 import numpy as np
 
-from armor.arrays import Bools, Floats, Ints, compact
 from armor.errors import InputError, suggest
+from armor.kernel.arrays import Bools, Floats, Ints, compact
 from armor.tables.columns import Column, NumberColumn, Rows
 from armor.tables.files import combined, digest_of
 from armor.tables.labels import find_name, folded

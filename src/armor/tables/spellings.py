@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from armor.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints
 from armor.tables.columns import Column, NumberColumn, TextColumn, labels_of
 from armor.tables.labels import tidy
 

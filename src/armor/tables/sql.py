@@ -12,8 +12,8 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from armor.arrays import Floats, Hashes, Ints, offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import Floats, Hashes, Ints, offsets_of
 from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise, labels_of
 from armor.tables.frames import MAX_VECTOR
 from armor.tables.packed import PackedColumn

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from armor.arrays import offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import offsets_of
 from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise
 from armor.tables.packed import PackedColumn
 from armor.tables.source import Source

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.tables.columns import NumberColumn, TimeColumn
 from armor.tables.source import Source
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Ints
 from armor.atomic import replacing
 from armor.errors import InputError
+from armor.kernel.arrays import Ints
 from armor.tables.columns import Column, NumberColumn, column_of, distinct_values
 from armor.tables.spellings import guarded
 from armor.terminal import printable

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from armor import progress
-from armor.arrays import Bools, Ints, offsets_of
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Ints, offsets_of
 from armor.logs.options import Reading
 from armor.tables.files import decoded, read_bytes
 from armor.tables.frames import Frame

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Bools, Ints
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Ints
 from armor.logs.formats.converted import Converted, trajectories, well_formed
 from armor.tables.frames import MAX_VECTOR
 from armor.tables.read import extra
@@ -18,7 +18,7 @@ MAX_ARRAY_BYTES = 8 * 2**30
 
 
 @contextmanager
-def opened(path: Path, kind: str) -> Iterator[Any]:
+def open_in_shards(path: Path, kind: str) -> Iterator[Any]:
     with well_formed(str(path), kind), extra("h5py", path).File(path, "r") as file:
         yield file
 
@@ -45,7 +45,7 @@ def joined(episodes: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def read(path: Path) -> Converted:
-    with opened(path, "D4RL or d3rlpy") as file:
+    with open_in_shards(path, "D4RL or d3rlpy") as file:
         if "num_episodes" in file:
             return _d3rlpy_episodes(str(path), file)
         if "episode_terminals" not in file and "timeouts" not in file and "terminals" in file:

@@ -10,8 +10,8 @@ from jax.lax import stop_gradient
 from jax.tree_util import Partial
 
 from armor import progress
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.models.neural.networks import fit, keys_from, new_network, single
 from armor.models.neural.space import Space

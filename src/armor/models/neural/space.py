@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from armor.arrays import Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.policies.base import ROUNDING, Policy
 from armor.policies.controller import Controller

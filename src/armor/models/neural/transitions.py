@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armor.arrays import Bools, Floats
 from armor.errors import InputError
+from armor.kernel.arrays import Bools, Floats
 from armor.logs.log import Log
 from armor.models.neural.space import Space
 

@@ -10,7 +10,7 @@ from jax.lax import stop_gradient
 from jax.tree_util import Partial
 
 from armor import progress
-from armor.arrays import Floats
+from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.models.forecast import is_measurement
 from armor.models.neural.networks import fit, keys_from, new_network, single

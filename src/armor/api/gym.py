@@ -1,0 +1,58 @@
+"""`simulate` for a Gymnasium environment: collect a log, or score a policy."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armor.domains.gym import Environment
+from armor.errors import InputError
+from armor.kernel.arrays import run_sums
+from armor.policies.read import read_policy
+from armor.result import Result
+from armor.tables.write import write_table
+
+_EPISODES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Result):
+    view = "trial"
+
+    domain: str
+    episodes: int
+    steps: int
+    value: float  # the mean undiscounted return
+    standard_error: float | None
+    files: tuple[str, ...]
+    command: str | None  # improves on the log, if one was written
+
+
+def trial(
+    name: str, out: str | Path | None, episodes: int | None, seed: int, policy: Any, noise: float
+) -> Trial:
+    episodes = _EPISODES if episodes is None else episodes
+    if episodes < 1 or seed < 0:
+        raise InputError("--episodes or --seed is too low.", "Give 1 or more, and 0 or more.")
+    if not 0 <= noise <= 1:
+        raise InputError(f"--noise is {noise}.", "Give a share from 0 to 1, like 0.2.")
+    world = Environment(name)
+    log = world.run(None if policy is None else read_policy(policy), episodes, noise, seed)
+    starts = np.flatnonzero(log["step"] == 0)
+    returns = run_sums(log["reward"], np.append(starts, len(log["step"])))
+    words = ["armor", "improve", str(out), "--search", "neural"]
+    for option, stem in (("--state", "obs"), ("--next-state", "next_obs"), ("--action", "action")):
+        words += [option, stem if stem in log else f"{stem}_*"]
+    if out:
+        write_table(out, log)
+    return Trial(
+        domain=name,
+        episodes=episodes,
+        steps=len(log["step"]),
+        value=float(returns.mean()),
+        standard_error=float(returns.std(ddof=1) / episodes**0.5) if episodes > 1 else None,
+        files=(str(out),) if out else (),
+        command=shlex.join(words + ["--continuous"] * world.continuous) if out else None,
+    )

@@ -1,0 +1,132 @@
+"""Improve round after round, with one δ for all of them (Daedalus; Thomas et al., 2015)."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armor.api.improve import improve
+from armor.api.ledger import Entry, Ledger
+from armor.errors import InputError
+from armor.inference.verdict import Verdict
+from armor.logs.deployment import Deployment, shows_deferral
+from armor.logs.log import Log
+from armor.logs.policy import policy_for
+from armor.logs.propensities import with_logging_policy
+from armor.logs.question import Question
+from armor.logs.read import read_log
+from armor.options import name_of
+from armor.policies.base import DEFER, Policy
+from armor.policies.layered import laid_over
+from armor.policies.table import running_system
+from armor.result import NOT_JSON, Result
+
+_DEPLOYED = "The policy to beat is the one that made these episodes."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Round(Result):
+    view = "round"
+
+    number: int
+    overall_delta: float
+    verdict: Verdict = field(metadata=NOT_JSON)  # its `delta` is this round's share
+    history: tuple[Entry, ...] = field(metadata=NOT_JSON)
+    folder: Path
+
+    @property
+    def adopted(self) -> bool:
+        return self.verdict.adopted
+
+    @property
+    def policy(self) -> Policy:
+        return self.verdict.policy
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | self.verdict.to_dict()
+
+
+def next_round(
+    log: Any, out: str | PathLike[str], *, all_new: bool = False, **options: Any
+) -> Round:
+    """Try to beat the policy of the record in `out`, on episodes that no earlier round has seen.
+
+    The chance that any round ever adopts a policy worse than the one before is at most `delta`.
+    The other keywords are those of `improve`; `baseline` is the policy before the first round.
+    """
+    whole, ledger = read_log(log), Ledger.open(Path(out))
+    question = Question(**{name: options[name] for name in ("delta", "gamma") if name in options})
+    start = options.get("baseline")
+    terms = _terms(whole, question, start, ledger)
+    ledger.check(terms)
+    fresh = ledger.fresh(whole, all_new=all_new)
+    old = np.sum(~fresh)
+    notes = [f"Earlier rounds used {old:,} episodes, which are left out."] if old else []
+
+    log, current = whole.take(np.flatnonzero(fresh)), ledger.policy()
+    if current is None and start is not None and name_of(start, "") not in ("logged", "estimated"):
+        current = policy_for(log, start)
+    layered = False
+    if current is not None and current.keys != (DEFER,):
+        log, layered = _as_made_by(log, policy_for(log, current), notes, later=ledger.number > 1)
+        options["baseline"] = None if _DEPLOYED in notes else current
+    log = replace(log, settings={**log.settings, "notes": [*log.settings.get("notes", ()), *notes]})
+    verdict = improve(log, **options | {"delta": ledger.share(question.delta)})
+
+    if current is not None and layered:
+        adopted = laid_over(verdict.policy, current).tested_against(current)
+        verdict = replace(verdict, policy=adopted if verdict.adopted else current)
+    settings = {"out": str(out), "all_new": all_new, "delta": question.delta}
+    settings = verdict.record["settings"] | settings | {"baseline": terms["baseline"]}
+    record = {**verdict.record, "round": ledger.number, "settings": settings}
+    verdict = replace(verdict, record=record)
+    ledger = ledger.add(verdict, whole, fresh, terms)
+    return Round(
+        number=record["round"],
+        overall_delta=question.delta,
+        verdict=verdict,
+        history=ledger.entries,
+        folder=ledger.folder,
+    )
+
+
+def _terms(log: Log, question: Question, start: Any, ledger: Ledger) -> dict[str, Any]:
+    """What gives "better" and "the same episode" one meaning in every round."""
+    earlier = ledger.entries[0].terms["baseline"] if ledger.entries else None
+    return {
+        "delta": question.delta,
+        "gamma": question.gamma,
+        "cost" if log.is_cost else "reward": log.reward_column.casefold(),
+        "reward" if log.is_cost else "cost": None,
+        **{role: log.settings.get(role, "").casefold() for role in ("episode", "cluster")},
+        "baseline": earlier if start is None else name_of(start, "your baseline"),
+    }
+
+
+def _as_made_by(log: Log, current: Policy, notes: list[str], *, later: bool) -> tuple[Log, bool]:
+    """The log with `current` as its logger, if it was; and whether it then hides another system.
+
+    Where `current` defers, it is known only by the propensities. A candidate will then defer to it.
+    """
+    if not log.choices(current).defer.any():
+        if log.logging_policy is None and log.propensity is not None:
+            with suppress(InputError):  # another policy, or a holdout, had a part in the log
+                log = with_logging_policy(log, current, None, [])
+                notes.append(_DEPLOYED)
+        return log, False
+    baseline = current.baseline or running_system(log.action_columns)
+    if deployment := Deployment.of(log, current, baseline):
+        log = deployment.without_holdout()
+        notes.append(f"The {deployment.held_out.sum():,} held-out episodes are left out.")
+    elif not (later or shows_deferral(log)):
+        return log, False
+    choices = log.choices(current)
+    own = choices.over(log.actions)[choices.cell, log.action]
+    if log.propensity is not None and (low := log.propensity < own - 0.005).any():
+        problem = "The record's policy takes this action more often, so it did not make this row."
+        raise log.error(int(low.argmax()), None, problem, "Deploy it, and log new episodes.")
+    notes.append(_DEPLOYED)
+    return log, True

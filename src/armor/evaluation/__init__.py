@@ -1,0 +1,1 @@
+"""Estimates, intervals, risk and selection for policies that the user gives."""

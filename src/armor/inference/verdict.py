@@ -1,0 +1,60 @@
+"""The answer: adopt this policy, or keep yours."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from armor.inference.finding import Finding, Guarantee
+from armor.policies.base import Policy
+from armor.result import NOT_JSON, Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """How the candidate differs from the baseline in one state or group of states."""
+
+    where: str
+    share: float  # of logged steps
+    moved: float  # the probability that shifts to other actions
+    before: dict[str, float]
+    after: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Verdict(Result):
+    """Figures are in the log's units, and describe the best candidate even on keep."""
+
+    view = "verdict"
+
+    adopted: bool
+    reason: str
+    gain: float
+    lower_bound: float
+    required: float  # the gain that the lower bound had to exceed
+    delta: float
+    guarantee: Guarantee
+    assumptions: tuple[str, ...]
+    policy: Policy = field(metadata=NOT_JSON)  # what to run: on keep, the baseline
+
+    outcome: str  # the reward column
+    is_cost: bool
+    baseline_name: str
+    baseline: Policy = field(metadata=NOT_JSON)
+    baseline_value: float | None  # an estimate; None where the log cannot give one
+    candidate_value: float | None
+    finding: Finding  # the best candidate's
+    findings: tuple[Finding, ...]  # every candidate that was tested
+    changes: tuple[Change, ...]  # the largest first, at most 50
+    overall: Change  # over all logged decisions
+    episodes: int
+    more_episodes: int | None  # on keep, about how many more would settle it, if any would
+    record: Mapping[str, Any] = field(default_factory=dict)  # data, settings and version
+    # What the neural search found, unless it was adopted.
+    uncertified: Policy | None = field(default=None, metadata=NOT_JSON)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write verdict.json, policy.npz, report.html and, for a table policy, policy.csv."""
+        import_module("armor.report.outputs").save_verdict(self, Path(folder))
