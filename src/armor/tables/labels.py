@@ -62,8 +62,8 @@ def describe(columns: Sequence[str], key: Key) -> str:
 
 
 def folded(name: str) -> str:
-    """A column's name without what people vary: letter case, spaces, dashes and underscores."""
-    return re.sub(r"[\s\u200b_-]+", "", normalize("NFKC", name).casefold())
+    """A column's name without what people vary: case, spaces, underscores, dashes but not signs."""
+    return re.sub(r"[\s\u200b_]+|(?<=[^\W_])-|-(?![\d.])", "", normalize("NFKC", name).casefold())
 
 
 def gist(label: str) -> str:

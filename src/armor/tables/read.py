@@ -19,7 +19,7 @@ JSON_KINDS = (".json", ".jsonl", ".ndjson", ".dsjson")
 _PICKLE_KINDS = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".d3")
 
 
-def open_table(source: Any) -> Source:
+def open_table(source: Any, sheet: str | None = None) -> Source:
     """A file, folder, glob, data frame or dict of columns. Columns are converted on first use."""
     if isinstance(source, Source):
         return source
@@ -27,7 +27,7 @@ def open_table(source: Any) -> Source:
         return _open_frame(source)
     name = os.fspath(source)
     files = files_of(name)
-    parts = [_open_file(path) for path in progress.track(files, "Reading files")]
+    parts = [_open_file(path, sheet) for path in progress.track(files, "Reading files")]
     table = parts[0] if files == [Path(name).expanduser()] else Stack(name, parts)
     table.files = tuple(files)
     return table
@@ -44,12 +44,12 @@ def _open_frame(data: Any) -> Source:
     return _sql().read_frame("the data frame", data)
 
 
-def _open_file(path: Path) -> Source:
+def _open_file(path: Path, sheet: str | None) -> Source:
     kind = kind_of(path)
     if is_parquet(path):
         return _sql().read_parquet(path)
     if kind in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return import_module("armor.tables.workbook").read_workbook(path)
+        return import_module("armor.tables.workbook").read_workbook(path, sheet)
     if kind in (".arrow", ".feather"):
         return _read_arrow(path)
     if kind in JSON_KINDS:

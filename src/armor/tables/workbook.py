@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import fastexcel
 
-from armor.errors import InputError
+from armor.errors import InputError, suggest
 from armor.tables.files import reading
 from armor.tables.grid import Grid, filled_width
 from armor.tables.labels import label_of
@@ -16,7 +16,7 @@ from armor.tables.sql import read_frame
 MAX_WORKBOOK_BYTES = 2**31  # once unpacked
 
 
-def read_workbook(path: Path) -> Grid:
+def read_workbook(path: Path, sheet: str | None) -> Grid:
     """The sheet that holds a table. Others may hold notes, in a single column."""
     with reading(path):
         if zipfile.is_zipfile(path):
@@ -29,12 +29,18 @@ def read_workbook(path: Path) -> Grid:
     except fastexcel.FastExcelError as error:
         problem = f"Cannot read it as a workbook: {str(error).splitlines()[0]}."
         raise InputError(problem, "Save it again, as .xlsx or CSV.", file=str(path)) from None
+    if sheet is not None:
+        if sheet not in sheets:
+            raise InputError(
+                f"There is no sheet {sheet!r}.", suggest(sheet, sheets), file=str(path)
+            )
+        return Grid(str(path), sheets[sheet])
     tables = [
         name for name, rows in sheets.items() if sum(filled_width(row) > 1 for row in rows) > 1
     ]
     if len(tables) > 1:
         problem = f"Several sheets hold a table: {', '.join(tables)}."
-        raise InputError(problem, "Save the one you mean as a file of its own.", file=str(path))
+        raise InputError(problem, "Name one with --sheet.", file=str(path))
     return Grid(
         str(path), sheets[tables[0]] if tables else max(sheets.values(), key=len, default=[])
     )

@@ -16,7 +16,7 @@ _DSJSON = re.compile(r'"(_label_cost|_label_ca|_labelIndex|_outcomes|_multi)"\s*
 _RLLIB = re.compile(r'"type"\s*:\s*"(Sample|MultiAgent)Batch"')
 
 
-def open_log(source: Any) -> Converted:
+def open_log(source: Any, sheet: str | None = None) -> Converted:
     if isinstance(source, Mapping):
         if "n_rounds" in source and "action" in source:
             return dicts.from_obp(source)
@@ -28,7 +28,7 @@ def open_log(source: Any) -> Converted:
         if converted := _from_files(name, files):
             converted.table.files = tuple(files)
             return converted
-    table = open_table(source)
+    table = open_table(source, sheet)
     return rllib.from_table(table) if rllib.is_rllib(table) else Converted(table)
 
 
