@@ -101,7 +101,7 @@ def test_an_edited_array_fails_the_checksum(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(version=2), "newer ARMOR.*format 2"),
+        (lambda manifest: manifest.update(version=3), "newer ARMOR.*format 3"),
         (lambda manifest: manifest["rules"][0].update(kind="forest"), "newer ARMOR.*'forest'"),
         (lambda manifest: manifest.update(format="other"), "another program"),
         (lambda manifest: manifest.update(rules=[]), "no rule"),

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from hashlib import sha256
-from importlib import import_module
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeAlias, Union, get_args, get_origin, get_type_hints
@@ -17,20 +16,33 @@ from numpy.typing import NDArray
 
 from armor.atomic import replacing
 from armor.errors import InputError
+from armor.policies.amendment import Amendment
 from armor.policies.base import Policy
+from armor.policies.columns import (
+    ActionColumnPolicy,
+    ProbabilityColumnsPolicy,
+    UniformAvailablePolicy,
+)
+from armor.policies.layered import LayeredPolicy
+from armor.policies.linear import LinearPolicy
+from armor.policies.neural import NeuralController, NeuralPolicy
+from armor.policies.table import TablePolicy
+from armor.policies.tree import TreePolicy
 
 FORMAT = "armor-policy"
-VERSION = 1
-KINDS = {
-    "table": "armor.policies.table.TablePolicy",
-    "tree": "armor.policies.tree.TreePolicy",
-    "linear": "armor.policies.linear.LinearPolicy",
-    "neural": "armor.policies.neural.NeuralPolicy",
-    "neural-controller": "armor.policies.neural.NeuralController",
-    "layered": "armor.policies.layered.LayeredPolicy",
-    "action-column": "armor.policies.columns.ActionColumnPolicy",
-    "probability-columns": "armor.policies.columns.ProbabilityColumnsPolicy",
-    "uniform-available": "armor.policies.columns.UniformAvailablePolicy",
+VERSION = 2
+# A field may be added to a kind only with a default, which is what older files mean.
+KINDS: dict[str, type[Policy]] = {
+    "table": TablePolicy,
+    "tree": TreePolicy,
+    "linear": LinearPolicy,
+    "neural": NeuralPolicy,
+    "neural-controller": NeuralController,
+    "layered": LayeredPolicy,
+    "amendment": Amendment,
+    "action-column": ActionColumnPolicy,
+    "probability-columns": ProbabilityColumnsPolicy,
+    "uniform-available": UniformAvailablePolicy,
 }
 MAX_BYTES = 2**30  # once unpacked
 MAX_RULES = 100  # a policy, its fallback, that one's fallback, and so on
@@ -56,6 +68,15 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     members: dict[str, Any] = {**arrays, "checksum": _bytes(_checksum(arrays))}
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, **members)
+
+
+def can_save(policy: Policy) -> bool:
+    """Whether every rule of `policy`, and of its baseline, is of a kind that the file holds."""
+    return all(
+        type(rule) in KINDS.values()
+        for chain in filter(None, (policy, policy.baseline))
+        for rule in chain.parts
+    )
 
 
 def fingerprint(policy: Policy) -> str:
@@ -117,9 +138,8 @@ def _chain(rules: list[Mapping[str, Any]], arrays: Arrays) -> Policy:
     for rule in reversed(rules):
         if (kind := rule["kind"]) not in KINDS:
             raise _too_new(f"a policy of kind {kind!r}")
-        module, _, name = KINDS[kind].rpartition(".")
         parts = {field: value for field, value in rule.items() if field != "kind"}
-        policy = _built(getattr(import_module(module), name), parts, arrays, fallback=policy)
+        policy = _built(KINDS[kind], parts, arrays, fallback=policy)
         if not policy.is_sound():
             raise ValueError(f"the parts of its {kind} do not fit together")
     if policy is None:
@@ -128,12 +148,12 @@ def _chain(rules: list[Mapping[str, Any]], arrays: Arrays) -> Policy:
 
 
 def _kind_of(rule: Policy) -> str:
-    for kind, home in KINDS.items():
-        if home == f"{type(rule).__module__}.{type(rule).__qualname__}":
-            return kind
+    for name, kind in KINDS.items():
+        if type(rule) is kind:
+            return name
     raise InputError(
-        f"A {type(rule).__name__} cannot be saved.",
-        f"Use one of these kinds of policy: {', '.join(KINDS)}.",
+        f"A {type(rule).__name__} cannot be saved: it is code, and a saved policy holds none.",
+        "Run it from your own program, or give its choices as a table.",
     )
 
 
@@ -154,8 +174,9 @@ def _encoded(value: Any, arrays: Arrays) -> Any:
     if is_dataclass(value):
         return _fields(value, arrays)
     if isinstance(value, np.ndarray):
+        array = np.asarray(value, dtype=value.dtype.newbyteorder("<"), order="C")
         name = f"array{len(arrays)}"
-        arrays[name] = np.ascontiguousarray(value, dtype=value.dtype.newbyteorder("<"))
+        arrays[name] = array
         return name
     return value.item() if isinstance(value, np.generic) else value
 

@@ -1,7 +1,7 @@
 """A policy that defers, laid over a running system whose probabilities are known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +23,7 @@ class LayeredPolicy(Policy):
         return choices.cell, choices.table[:, self._acting]
 
     def own_row(self, row: Mapping[str, Any]) -> Floats:
-        return self.override.row_probabilities(row)[self._acting]
+        return self.override.row_choices(row)[self._acting]
 
     @cached_property
     def _acting(self) -> Ints:
@@ -41,10 +41,14 @@ def laid_over(policy: Policy, system: Policy) -> Policy:
         return policy
     if not acting:
         return system
+    if policy.fallback and DEFER not in policy.own_keys:  # so that an amendment amends `system`
+        return replace(policy, fallback=laid_over(policy.fallback, system))
     return LayeredPolicy(
         action_columns=policy.action_columns,
         own_keys=acting,
         own_columns=policy.columns,
         override=policy,
         fallback=system,
+        remark=policy.remark,
+        chosen_by=policy.chosen_by,
     )
