@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from armor import InputError, read_log, read_policy
-from armor.logs.policy import policy_for
+from armor.logs.policy import as_policy
 
 ROWS = {
     "Region": ["north", "south", "north"],
@@ -16,7 +16,7 @@ LOG = read_log(ROWS, state="region", action="offer")
 
 
 def chances(spec):
-    choices = LOG.choices(policy_for(LOG, spec))
+    choices = LOG.choices(as_policy(LOG, spec))
     return choices.over([("email",)])[choices.cell, 0].tolist()
 
 
@@ -30,12 +30,12 @@ def test_every_way_to_give_a_policy(tmp_path):
     assert chances("uniform:call,email,letter,visit") == [0.25] * 3
     assert chances("column:model") == [0, 0, 1]
     assert chances("columns:p_") == [0.2, 0.5, 1]
-    assert policy_for(LOG, "logged") is LOG.logger
+    assert as_policy(LOG, "logged") is LOG.logger
 
 
 @pytest.mark.parametrize("spec", ["column:model", "columns:p_"])
 def test_column_policies_can_be_saved(tmp_path, spec):
-    policy = policy_for(LOG, spec)
+    policy = as_policy(LOG, spec)
     policy.save(tmp_path / "policy.npz")
     assert (
         read_policy(tmp_path / "policy.npz").probabilities(ROWS) == policy.probabilities(ROWS)
@@ -65,7 +65,7 @@ def test_column_policies_can_be_saved(tmp_path, spec):
 )
 def test_a_policy_that_does_not_fit_is_refused(spec, message):
     with pytest.raises(InputError, match=message):
-        policy_for(LOG, spec)
+        as_policy(LOG, spec)
 
 
 def logged(propensity=None, *, repeats=10, **options):
@@ -93,3 +93,31 @@ def test_the_logging_policy_fills_in_exact_propensities_and_its_actions():
 def test_a_logging_policy_at_odds_with_the_log_is_refused(propensity, options, message):
     with pytest.raises(InputError, match=message):
         logged(propensity, **options)
+
+
+@pytest.mark.parametrize("logged", [[1, 0, 1], [1, -1, 0]])
+def test_a_minus_sign_in_a_header_is_part_of_the_action(logged):
+    rows = {"action": logged, "reward": [0, 1, 1], "q_-1": [1] * 3, "q_0": [0] * 3}
+    log = read_log(rows)
+    assert as_policy(log, "columns:q_").act(rows).tolist() == [-1] * 3
+
+
+def test_two_columns_for_one_action_are_refused():
+    log = read_log({"action": [0, 1], "reward": [0, 1], "q_1": [0.5] * 2, "q_1.0": [0.5] * 2})
+    with pytest.raises(InputError, match="the same action"):
+        as_policy(log, "columns:q_")
+
+
+def test_a_constant_policy():
+    assert chances("always:email") == [1] * 3
+    assert chances("always: call") == [0] * 3
+    with pytest.raises(InputError, match="Did you mean 'email'"):
+        as_policy(LOG, "always:emial")
+    with pytest.raises(InputError, match="always:email takes"):
+        as_policy(LOG, "email")
+
+
+def test_a_constant_defers_where_its_action_is_not_open():
+    rows = {"action": ["a", "b"], "reward": [0, 1], "open": ["a|b", "b"]}
+    policy = as_policy(read_log(rows, available="open"), "always:a")
+    assert policy.act(rows).tolist() == ["a", "(defer)"]

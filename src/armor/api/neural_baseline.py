@@ -15,11 +15,8 @@ from armor.logs.read import read_log
 from armor.logs.split import Units
 from armor.models.forecast import is_measurement
 from armor.models.neural.space import state_columns
-from armor.options import name_of
 from armor.policies.base import Policy
 from armor.policies.controller import Controller
-from armor.policies.function import FunctionController, FunctionPolicy
-from armor.policies.read import is_saved, read_policy
 from armor.policies.tree import numbers_in
 from armor.search.neural import Neural
 
@@ -51,11 +48,7 @@ class Baseline:
             assumed = (_CLONED.format(shown.source.name), *([] if share is None else [_APART]))
             clone = settings.clone(shown, seed=seed, beside=seen)
             return cls(clone, f"a clone of {shown.source.name}", assumed, shown)
-        if callable(spec):
-            return cls(_called(spec, log), name_of(spec, "your function"))
-        if log.continuous_action is None or spec is None or kind == "logged":
-            return cls(*baseline_for(log, spec, explicit=method.certifies))
-        return cls(_controller(spec, log), name_of(spec, "your baseline"))
+        return cls(*baseline_for(log, spec, explicit=method.certifies))
 
     def obstacle(self, log: Log) -> str:
         """Why no test can judge a gain over this baseline, if none can."""
@@ -63,30 +56,6 @@ class Baseline:
             return ""
         spread = self.policy.normal(log.rows(self.policy.columns).take(np.arange(1)))[1]
         return "" if spread.all() else "a test needs a baseline whose actions have a density"
-
-
-def _called(function: Any, log: Log) -> Policy:
-    kind = FunctionPolicy if log.continuous_action is None else FunctionController
-    return kind(
-        action_columns=log.action_columns,
-        own_keys=log.actions,
-        own_columns=state_columns(log),
-        function=function,
-    )
-
-
-def _controller(spec: Any, log: Log) -> Controller:
-    policy, name = read_policy(spec) if is_saved(spec) else spec, name_of(spec, "the baseline")
-    if not isinstance(policy, Controller) or len(policy.action_columns) != len(log.action_columns):
-        raise InputError(
-            f"This is not a policy over the continuous actions {', '.join(log.action_columns)}.",
-            "Give a saved neural policy, clone, clone:FILE or, in Python, a function.",
-            file=name,
-        )
-    for column in {*policy.columns} - {*log.state.names}:
-        problem = "The baseline looks at this column, which is not among the log's states."
-        raise InputError(problem, "Add it to --state.", file=name, column=column)
-    return policy
 
 
 def _demonstrations(source: Log | str, log: Log, test_follows: bool) -> Log:

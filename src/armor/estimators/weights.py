@@ -1,9 +1,13 @@
 """How much likelier a policy is than the logger to take each logged action."""
 
+import numpy as np
+
 from armor.errors import InputError
 from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.policies.base import Choices, Policy
+from armor.policies.continuous import DensityColumn
+from armor.policies.controller import Controller
 
 
 def logged_propensity(log: Log) -> Floats:
@@ -25,4 +29,15 @@ def ratios_of(log: Log, choices: Choices) -> Floats:
 
 
 def step_ratios(log: Log, policy: Policy) -> Floats:
-    return ratios_of(log, log.choices(policy))
+    """Each step's ratio of probabilities, or of densities, for any policy that fits the log.
+
+    Given the past, its mean is at most 1: it lacks what the logger would never have done.
+    """
+    if not isinstance(policy, Controller):
+        defers = policy is log.logger or log.continuous_action is not None
+        return np.ones(log.steps) if defers else ratios_of(log, log.choices(policy))
+    rows = log.rows(policy.columns)
+    if isinstance(policy, DensityColumn):
+        return policy.densities(rows) / logged_propensity(log)
+    assert log.continuous_action is not None
+    return policy.distribution(rows).density(log.continuous_action) / logged_propensity(log)

@@ -1,11 +1,10 @@
 """Which policy is to be beaten."""
 
-from os import PathLike
 from typing import Any
 
 from armor.errors import InputError
 from armor.logs.log import Log
-from armor.logs.policy import policy_for
+from armor.logs.policy import as_policy, policy_name
 from armor.models.logger_guess import observed_shares
 from armor.policies.base import DEFER, Policy
 
@@ -18,9 +17,9 @@ def baseline_for(log: Log, spec: Any, *, explicit: bool) -> tuple[Policy, str]:
                 "Only --markov without --approximate needs an estimate of the logging policy.",
                 "Leave out --baseline to compare with the logging policy itself.",
             )
-        elsewhere = policy_for(log, "uniform") if log.available else observed_shares(log, ())
+        elsewhere = as_policy(log, "uniform") if log.available else observed_shares(log, ())
         return observed_shares(log, log.state.names, elsewhere), "the policy estimated from the log"
-    baseline = log.logger if spec is None else policy_for(log, spec)
+    baseline = log.logger if spec is None else as_policy(log, spec)
     if explicit and DEFER in baseline.keys:
         raise InputError(
             "--markov needs the baseline's probability for every action.",
@@ -30,4 +29,4 @@ def baseline_for(log: Log, spec: Any, *, explicit: bool) -> tuple[Policy, str]:
         )
     if baseline is log.logger:
         return baseline, "the logging policy"
-    return baseline, str(spec) if isinstance(spec, str | PathLike) else "your baseline"
+    return baseline, policy_name(spec, "your baseline")

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from armor.estimators.densities import density_ratios
 from armor.estimators.stopped import Weighted
+from armor.estimators.weights import step_ratios
 from armor.inference import wording
 from armor.inference.paired import PairedTest
 from armor.inference.scoring import Paired
 from armor.kernel.arrays import run_sums
 from armor.logs.log import Log
 from armor.policies.base import Policy
-from armor.policies.controller import Controller
 
 _LARGEST_WEIGHT = 1e6  # lowering a weight only lowers the score
 
@@ -32,10 +31,8 @@ class DensityTest(PairedTest):
 
 
 def _weighted(policy: Policy, log: Log) -> Weighted:
-    assert isinstance(policy, Controller)
-    ratios, smoothed = density_ratios(log, policy)
+    ratios = step_ratios(log, policy)
     with np.errstate(divide="ignore"):
         totals = run_sums(np.log(ratios), log.offsets)
-    # A policy without noise never takes just the logged action.
-    weight = np.exp(np.minimum(totals, np.log(_LARGEST_WEIGHT))) * (smoothed is None)
+    weight = np.exp(np.minimum(totals, np.log(_LARGEST_WEIGHT)))
     return Weighted(log.offsets, weight, np.zeros(log.steps), np.zeros(log.steps))

@@ -9,12 +9,23 @@ import numpy as np
 
 from armor.errors import InputError, suggest
 from armor.logs.log import Log
-from armor.policies.base import DEFER, ROUNDING, Policy
+from armor.options import name_of
+from armor.policies.base import DEFER, ROUNDING, Policy, holds_probabilities
 from armor.policies.columns import (
     ActionColumnPolicy,
     ProbabilityColumnsPolicy,
     UniformAvailablePolicy,
     sums_to_one,
+)
+from armor.policies.continuous import ColumnController, DensityColumn, is_number
+from armor.policies.controller import Controller
+from armor.policies.function import (
+    FunctionController,
+    FunctionPolicy,
+    classes_of,
+    fitted_columns,
+    is_model,
+    model_name,
 )
 from armor.policies.read import MAX_CELLS, action_column, is_saved, read_policy, table_policy
 from armor.policies.table import TablePolicy, everywhere
@@ -26,6 +37,7 @@ from armor.tables.labels import (
     folded,
     in_order,
     is_typo,
+    label_of,
     name_list,
     shortest,
 )
@@ -33,59 +45,132 @@ from armor.tables.read import open_table
 from armor.tables.source import Source
 
 _MOST_COMPARED = 100_000  # pairs of labels, in the search for typos
+_CONTINUOUS = "Write normal:MEAN:SD, point:ACTION or density:COLUMN, with numbers or columns."
 
 
-def policy_for(log: Log, spec: Any) -> Policy:
+def as_policy(log: Log, spec: Any) -> Policy:
     """A policy that answers at every step of the log.
 
-    `spec` is a `Policy`, a path, a frame, "logged", "uniform", "uniform:A,B,C", "column:NAME"
-    (which holds the policy's action) or "columns:PREFIX" (PREFIX<action> holds its probability).
+    `spec` is a `Policy`, a path, a table, a function or fitted model, "logged", "always:ACTION" or
+    "column:NAME" (which holds the policy's action). For discrete actions it may also be "uniform",
+    "uniform:A,B,C" or "columns:PREFIX" (PREFIX<action> holds its probability), and for continuous
+    ones "normal:MEAN:SD", "point:ACTION" or "density:COLUMN".
     """
-    kind, _, detail = spec.partition(":") if isinstance(spec, str) else ("", "", "")
-    if kind == "logged":
+    if spec is log.logger or _parsed(spec)[0] == "logged":
         return log.logger
-    if log.continuous_action is not None:
-        raise InputError("This policy is over discrete actions.", "Leave out --continuous.")
     name = str(spec) if isinstance(spec, str | PathLike) else "the policy"
-    if kind == "uniform":
-        policy = _uniform(
-            log, in_order(_key(log, item) for item in name_list(detail)) or log.actions
-        )
-    elif kind == "column":
-        policy = _action_column(log, name_list(detail))
-    elif kind == "columns":
-        policy = _probability_columns(log, detail)
-    elif kind and spec.replace(" ", "").isalnum() and not Path(spec).exists():
-        problem = f"There is no policy file named {spec!r}."
-        always = f"uniform:{spec} takes that action always. " * ((spec,) in log.actions)
-        raise InputError(problem, f"{always}Give a file, logged, uniform or column:NAME.")
-    elif isinstance(spec, Policy) or is_saved(spec):
+    if isinstance(spec, Policy) or is_saved(spec):
         policy = read_policy(spec)
+    elif is_model(spec):
+        policy = _called(log, spec)
     else:
-        policy = _table(log, spec)
+        policy = _discrete(log, spec) if log.continuous_action is None else _continuous(log, spec)
+    _check_kind(log, policy, name)
     policy = _in_the_logs_names(log, policy, name)
     _check_actions(log, policy, name)
     _check_states(log, policy, name)
     return policy
 
 
-def _key(log: Log, text: str) -> Key:
-    """An action typed as one text: its several columns are joined by +."""
-    parts = text.split("+") if len(log.action_columns) > 1 else [text]
-    return tuple(shortest(part.strip()) for part in parts)
+policy_for = as_policy
+
+
+def policy_name(spec: Any, otherwise: str) -> str:
+    """What to call the policy that the user gave."""
+    return model_name(spec) if is_model(spec) else name_of(spec, otherwise)
 
 
 def columns_read_by(spec: Any, table: Source) -> list[str]:
-    """The columns of a log's table that `policy_for` may need for this policy."""
-    kind, _, detail = spec.partition(":") if isinstance(spec, str) else ("", "", "")
-    if spec is None or kind in ("logged", "estimated", "uniform"):
+    """The columns of a log's table, beyond the states, that `as_policy` may need for this."""
+    kind, detail = _parsed(spec)
+    if spec is None or kind in ("logged", "estimated", "uniform", "always"):
         return []
     if kind == "columns":
-        return [name for name in table.names if name.casefold().startswith(detail.casefold())]
+        return _prefixed(table, detail)
     if kind == "column":
         return list(name_list(detail))
-    saved = isinstance(spec, Policy) or is_saved(spec)
-    return list(filter(table.has, read_policy(spec).columns if saved else open_table(spec).names))
+    if isinstance(spec, Policy) or is_saved(spec):
+        return list(filter(table.has, read_policy(spec).columns))
+    return list(
+        filter(table.has, fitted_columns(spec) if is_model(spec) else open_table(spec).names)
+    )
+
+
+def _parsed(spec: Any) -> tuple[str, str]:
+    kind, _, detail = spec.partition(":") if isinstance(spec, str) else ("", "", "")
+    return kind.strip().casefold(), detail
+
+
+def _discrete(log: Log, spec: Any) -> Policy:
+    kind, detail = _parsed(spec)
+    if kind == "always" and detail.strip():
+        # Where the action is not open, the running system decides.
+        fallback, key = log.logger if log.available else None, _key(log, detail)
+        return everywhere(log.action_columns, {key: 1}, fallback=fallback, available=log.available)
+    if kind == "uniform":
+        return _uniform(log, in_order(_key(log, item) for item in name_list(detail)) or log.actions)
+    if kind == "column":
+        return _action_column(log, name_list(detail))
+    if kind == "columns":
+        return _probability_columns(log, detail)
+    if kind in ("normal", "point", "density") and detail:
+        raise InputError(f"{spec} is a policy over continuous actions.", "Add --continuous.")
+    if kind and spec.strip(":").replace(" ", "").isalnum() and not Path(spec).exists():
+        always = f"always:{spec} takes that action always. " * ((spec,) in log.actions)
+        cure = f"{always}Give a file, logged, uniform, always:ACTION or column:NAME."
+        raise InputError(f"There is no policy file named {spec!r}.", cure)
+    return _table(log, spec)
+
+
+def _continuous(log: Log, spec: Any) -> Policy:
+    kind, detail = _parsed(spec)
+    parts = [tuple(map(str.strip, part.split(","))) for part in detail.split(":")]
+    sizes = {"normal": 2, "point": 1, "always": 1, "column": 1, "density": 1}
+    if len(parts) != sizes.get(kind) or not all(map(all, parts)):
+        raise InputError("The log's actions are continuous, and this policy is not.", _CONTINUOUS)
+    width = 1 if kind == "density" else len(log.action_columns)
+    for items in parts:
+        if len(items) not in (1, width):
+            problem = f"{','.join(items)} does not fit {width} action columns."
+            raise InputError(problem, "Give one value, or one for each.")
+    columns = tuple(dict.fromkeys(item for items in parts for item in items if not is_number(item)))
+    for column in columns:
+        if (gaps := ~np.isfinite(log.numbers(column))).any():
+            raise log.error(int(gaps.argmax()), column, "The policy needs a number.", "Give one.")
+    if kind == "density" and columns:
+        return DensityColumn(action_columns=log.action_columns, own_columns=columns)
+    if kind == "density":
+        raise InputError(f"{spec} names no column.", "Write density:COLUMN.")
+    centre, spread = (items * (width // len(items)) for items in [*parts, ("0",)][:2])
+    return ColumnController(
+        action_columns=log.action_columns, own_columns=columns, centre=centre, spread=spread
+    )
+
+
+def _called(log: Log, model: Any) -> Policy:
+    kind = FunctionPolicy if log.continuous_action is None else FunctionController
+    states = tuple(name for name in log.state.names if name != log.available)
+    logged = in_order(log.actions)
+    return kind(
+        action_columns=log.action_columns,
+        own_keys=logged and (classes_of(model) or logged),
+        own_columns=fitted_columns(model) or states,
+        model=model,
+        available=log.available,
+        fallback=log.logger if log.available else None,
+    )
+
+
+def _key(log: Log, text: str) -> Key:
+    """An action typed as one text: its several columns are joined by +."""
+    parts = text.split("+") if len(log.action_columns) > 1 else [text]
+    key = tuple(map(label_of, parts))
+    return key if key in log.actions else tuple(map(shortest, key))
+
+
+def _prefixed(table: Source, prefix: str) -> list[str]:
+    longer = (name for name in table.names if len(name) > len(prefix))
+    return [name for name in longer if name.casefold().startswith(prefix.casefold())]
 
 
 def _uniform(log: Log, keys: tuple[Key, ...]) -> Policy:
@@ -110,12 +195,7 @@ def _action_column(log: Log, names: tuple[str, ...]) -> Policy:
 
 
 def _probability_columns(log: Log, prefix: str) -> Policy:
-    names = tuple(
-        name
-        for name in log.source.names
-        if name.casefold().startswith(prefix.casefold()) and len(name) > len(prefix)
-    )
-    if not names:
+    if not (names := tuple(_prefixed(log.source, prefix))):
         raise InputError(
             f"No column's name starts with {prefix!r}.",
             f"Add one for each action, such as {prefix}{'+'.join(log.actions[0])}.",
@@ -126,13 +206,20 @@ def _probability_columns(log: Log, prefix: str) -> Policy:
         problem = f"The probabilities in {', '.join(names)} are not a distribution."
         cure = "Give numbers from 0 to 1 that sum to 1, and no other column this prefix."
         raise log.error(int(sound.argmin()), names[0], problem, cure)
-    # Headers vary in letter case and spacing more freely than labels do.
-    logged = {"+".join(key): key for key in log.actions}
-    endings = [name[len(prefix) :] for name in names]
-    keys = [logged.get(find_name(text, list(logged)) or "") or _key(log, text) for text in endings]
+    keys = [_headed(log, name[len(prefix) :]) for name in names]
+    if len(set(keys)) < len(keys):
+        problem = f"Two of {', '.join(names)} stand for the same action."
+        raise InputError(problem, "Keep one column for each action.", file=log.source.name)
     return ProbabilityColumnsPolicy(
         action_columns=log.action_columns, own_keys=tuple(keys), own_columns=names
     )
+
+
+def _headed(log: Log, text: str) -> Key:
+    """The action that ends a header. Words vary in case and spacing there; numbers are as typed."""
+    logged = {"+".join(key): key for key in log.actions}
+    found = None if is_number(text) and "_" not in text else find_name(text, list(logged))
+    return logged[found] if found else _key(log, text)
 
 
 def _table(log: Log, spec: Any) -> Policy:
@@ -147,12 +234,23 @@ def _table(log: Log, spec: Any) -> Policy:
     return table_policy(table, log.action_columns if named_alike else (action_column(table),))
 
 
-def _in_the_logs_names(log: Log, policy: Policy, name: str) -> Policy:
-    if any(len(key) != len(log.action_columns) for key in policy.keys if key != DEFER):
+def _check_kind(log: Log, policy: Policy, name: str) -> None:
+    continuous, widths = log.continuous_action is not None, {len(policy.action_columns)}
+    if isinstance(policy, Controller) and not continuous:
+        raise InputError("This policy is over continuous actions.", "Add --continuous.", file=name)
+    if continuous and not isinstance(policy, Controller) and policy.keys != (DEFER,):
+        problem = "The log's actions are continuous, and this policy is not."
+        raise InputError(problem, _CONTINUOUS, file=name)
+    if not isinstance(policy, Controller):
+        widths = {len(key) for key in policy.keys if key != DEFER}
+    if widths - {len(log.action_columns)}:
         problem = (
             f"The log's actions are {', '.join(log.action_columns)}, and the policy's are not."
         )
         raise InputError(problem, "Give the policy the same action columns.", file=name)
+
+
+def _in_the_logs_names(log: Log, policy: Policy, name: str) -> Policy:
     for column in policy.columns:
         if column not in log.state.columns and not log.source.has(column):
             problem = f"The policy looks at this column, which {log.source.name} lacks."
@@ -195,5 +293,12 @@ def _check_states(log: Log, policy: Policy, name: str) -> None:
             near = [text for text in listed if is_typo(text, state)]
             cure = f"Correct its {near[0]}." if near else "Add that state to the policy."
             raise log.error(step, policy.own_columns[0], problem, cure)
-    elif policy is not log.logger:
-        policy.choices(rows)
+    elif isinstance(policy, DensityColumn):
+        policy.densities(rows)
+    elif isinstance(policy, Controller):
+        policy.distribution(rows)
+    else:
+        choices = policy.choices(rows)  # a class of the user's own may answer anything
+        if not holds_probabilities(choices.table, (len(choices.table), len(choices.keys))):
+            problem = "The policy's probabilities are not a distribution."
+            raise InputError(problem, "Give numbers from 0 to 1 that sum to 1.", file=name)

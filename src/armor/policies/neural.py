@@ -8,7 +8,7 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
-from armor.policies.controller import Controller
+from armor.policies.controller import Controller, Normal
 from armor.policies.linear import Feature, design_matrix
 from armor.tables.columns import Rows
 
@@ -80,9 +80,9 @@ class NeuralController(Controller, Networked):
     high: Floats
     spread: Floats
 
-    def normal(self, rows: Rows) -> tuple[Floats, Floats]:
+    def distribution(self, rows: Rows) -> Normal:
         means = self.low + (self.high - self.low) * (self.outputs(rows) + 1) / 2
-        return np.clip(means, self.low, self.high), self.spread
+        return Normal(np.clip(means, self.low, self.high), self.spread)
 
     def is_sound(self) -> bool:
         shape = (len(self.action_columns),)
