@@ -23,6 +23,13 @@ from armor.policies.columns import (
     ProbabilityColumnsPolicy,
     UniformAvailablePolicy,
 )
+from armor.policies.continuous import (
+    ColumnController,
+    DensityColumn,
+    JitteredController,
+    LinearController,
+    TreeController,
+)
 from armor.policies.layered import LayeredPolicy
 from armor.policies.linear import LinearPolicy
 from armor.policies.neural import NeuralController, NeuralPolicy
@@ -38,6 +45,11 @@ KINDS: dict[str, type[Policy]] = {
     "linear": LinearPolicy,
     "neural": NeuralPolicy,
     "neural-controller": NeuralController,
+    "linear-controller": LinearController,
+    "tree-controller": TreeController,
+    "jittered-controller": JitteredController,
+    "column-controller": ColumnController,
+    "density-column": DensityColumn,
     "layered": LayeredPolicy,
     "amendment": Amendment,
     "action-column": ActionColumnPolicy,
