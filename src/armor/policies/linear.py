@@ -10,7 +10,7 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
-from armor.policies.tree import number_of, numbers_in
+from armor.policies.coding import number_of, numbers_in
 from armor.tables.columns import Rows
 from armor.tables.labels import MISSING, KeyIndex, label_of, shortest
 

@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import isnan, nan
+from math import inf, isnan
 from typing import Any
 
 import numpy as np
 
-from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints
 from armor.policies.base import Policy, holds_probabilities
+from armor.policies.coding import Coding, any_unseen, has_unseen, number_of
+from armor.policies.coding import numbers_in as numbers_in
 from armor.tables.columns import Rows
-from armor.tables.labels import MISSING, KeyIndex, label_of
+from armor.tables.labels import KeyIndex, label_of
+
+ANY_NUMBER = 1e300  # a threshold that parts the missing from the rest
+_MOST_LISTED = 12  # labels, in a description
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Split:
             codes, labels = rows.columns[self.column].labels
             return np.array([self.holds_for(label) for label in labels], dtype=bool)[codes]
         numbers = numbers_in(rows, self.column)
-        return np.where(np.isnan(numbers), self.missing_is_yes, numbers <= self.threshold)
+        return ~(numbers > self.threshold) if self.missing_is_yes else numbers <= self.threshold
 
     def holds_for(self, value: Any) -> bool:
         if self.threshold is None:
@@ -46,37 +50,6 @@ class Split:
     def _index(self) -> KeyIndex:
         return KeyIndex([(label,) for label in self.labels])
 
-    def words(self, answer: bool) -> str:
-        if self.threshold is None:
-            listed = ", ".join("(missing)" if label == MISSING else label for label in self.labels)
-            return f"{self.column} {'is' if answer else 'is not'} {listed}"
-        or_missing = " or missing" if self.missing_is_yes == answer else ""
-        return f"{self.column} {'≤' if answer else '>'} {self.threshold:.10g}{or_missing}"
-
-
-def numbers_in(rows: Rows, column: str) -> Floats:
-    numbers = rows.columns[column].numbers
-    if numbers is None:
-        raise _not_a_number(column)
-    return numbers
-
-
-def number_of(value: Any, column: str) -> float:
-    if type(value) in (float, int) or isinstance(value, np.number):
-        return float(value)
-    try:
-        return float(label_of(value) or nan)
-    except ValueError:
-        raise _not_a_number(column) from None
-
-
-def _not_a_number(column: str) -> InputError:
-    return InputError(
-        "The policy needs numbers here, and found text.",
-        "Give numbers, and leave missing values empty.",
-        column=column,
-    )
-
 
 def leaves_of(splits: tuple[Split, ...], rows: Rows) -> Ints:
     node = np.full(rows.size, 0 if splits else ~0, dtype=np.int64)
@@ -85,37 +58,88 @@ def leaves_of(splits: tuple[Split, ...], rows: Rows) -> Ints:
     return ~node
 
 
-def leaf_descriptions(splits: tuple[Split, ...]) -> list[str]:
-    paths: dict[int, list[str]] = {0 if splits else ~0: []}
+def leaf_of(splits: tuple[Split, ...], row: Mapping[str, Any]) -> int:
+    node = 0 if splits else ~0
+    while node >= 0:
+        split = splits[node]
+        node = split.yes if split.holds_for(row[split.column]) else split.no
+    return ~node
+
+
+def is_tree(splits: tuple[Split, ...]) -> bool:
+    """Whether every leaf, and every split but the first, is the child of one earlier split."""
+    count = len(splits)
+    children = [(place, child) for place, s in enumerate(splits) for child in (s.yes, s.no)]
+    expected = [*range(~count, 0), *range(1, count)] if count else []
+    return sorted(child for _, child in children) == expected and not any(
+        0 <= child <= place for place, child in children
+    )
+
+
+def leaf_descriptions(splits: tuple[Split, ...], known: tuple[Coding, ...] = ()) -> list[str]:
+    """Each leaf in words, with all that its path says of one column in one phrase."""
+    paths: dict[int, list[tuple[Split, bool]]] = {0 if splits else ~0: []}
     for place, split in enumerate(splits):
-        paths[split.yes] = [*paths[place], split.words(True)]
-        paths[split.no] = [*paths[place], split.words(False)]
-    return ["; ".join(paths[~leaf]) or "everywhere" for leaf in range(len(splits) + 1)]
+        paths[split.yes] = [*paths[place], (split, True)]
+        paths[split.no] = [*paths[place], (split, False)]
+    codings = {(coding.column, bool(coding.labels)): coding for coding in known}
+    descriptions = []
+    for leaf in range(len(splits) + 1):
+        answers: dict[tuple[str, bool], list[tuple[Split, bool]]] = {}
+        for split, answer in paths[~leaf]:
+            answers.setdefault((split.column, split.threshold is None), []).append((split, answer))
+        phrases = (
+            (_among if labelled else _between)(column, own, codings.get((column, labelled)))
+            for (column, labelled), own in answers.items()
+        )
+        descriptions.append("; ".join(phrases) or "everywhere")
+    return descriptions
+
+
+def _among(column: str, answers: list[tuple[Split, bool]], known: Coding | None) -> str:
+    listed = next((s.labels for s, answer in answers if answer), known.labels if known else ())
+    labels = [label for label in listed if all(s.holds_for(label) == yes for s, yes in answers)]
+    words = [label or "(missing)" for label in labels or (x for s, _ in answers for x in s.labels)]
+    more = f" and {len(words) - _MOST_LISTED} more" if len(words) > _MOST_LISTED else ""
+    return f"{column} {'is' if labels else 'is not'} {', '.join(words[:_MOST_LISTED])}{more}"
+
+
+def _between(column: str, answers: list[tuple[Split, bool]], known: Coding | None) -> str:
+    low = max((s.threshold or 0.0 for s, answer in answers if not answer), default=-inf)
+    high = min((s.threshold or 0.0 for s, answer in answers if answer), default=inf)
+    gaps = (not known or known.missing) and all(s.missing_is_yes == yes for s, yes in answers)
+    if low >= ANY_NUMBER:
+        return f"{column} is missing"
+    if high >= ANY_NUMBER:
+        words = f"{column} > {low:.10g}" if low > -inf else f"{column} is not missing"
+    else:
+        words = f"{low:.10g} < " * (low > -inf) + f"{column} ≤ {high:.10g}"
+    return words + " or missing" * gaps
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TreePolicy(Policy):
     splits: tuple[Split, ...]  # the root first
     table: Floats  # leaves × own_keys
+    known: tuple[Coding, ...] = ()  # a row with a value unseen by any of these gets the fallback
 
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
-        return leaves_of(self.splits, rows), self.table
+        """The cells are the leaves, and then one for unseen values."""
+        leaf = leaves_of(self.splits, rows)
+        leaf[any_unseen(self.known, rows)] = len(self.table)
+        return leaf, np.pad(self.table, ((0, 1), (0, 0)))
 
     def own_row(self, row: Mapping[str, Any]) -> Floats:
-        node = 0 if self.splits else ~0
-        while node >= 0:
-            split = self.splits[node]
-            node = split.yes if split.holds_for(row[split.column]) else split.no
-        return self.table[~node]
+        return self.table[leaf_of(self.splits, row)] * (not has_unseen(self.known, row))
+
+    def descriptions(self) -> list[str]:
+        """Each of `own_choices`' cells in words."""
+        return [*leaf_descriptions(self.splits, self.known), "a value not met in training"]
 
     def is_sound(self) -> bool:
-        count = len(self.splits)
-        links = [(place, s.yes, s.no) for place, s in enumerate(self.splits)]
-        children = sorted(child for _, *pair in links for child in pair)
         return (
             super().is_sound()
-            and holds_probabilities(self.table, (count + 1, len(self.own_keys)))
-            and (not count or children == [*range(~count, 0), *range(1, count)])
-            and not any(0 <= child <= place for place, *pair in links for child in pair)
-            and all(split.column in self.own_columns for split in self.splits)
+            and holds_probabilities(self.table, (len(self.splits) + 1, len(self.own_keys)))
+            and is_tree(self.splits)
+            and all(part.column in self.own_columns for part in (*self.splits, *self.known))
         )
