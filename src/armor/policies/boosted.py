@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
-from armor.policies.base import Policy, availability
+from armor.policies.base import Policy, allowed_by, availability
 from armor.policies.coding import Coding, any_unseen, has_unseen
 from armor.policies.ensemble import Ensemble
 from armor.tables.columns import Rows
+from armor.tables.labels import label_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,11 +51,10 @@ class BoostedPolicy(Policy):
         if self.shares is None:
             assert self.fallback
             chances = np.zeros(len(self.keys))
-            chances[self._places[1]] = self.fallback.row_probabilities(row)
+            chances[self.fallback_places] = self.fallback.row_choices(row)
             return _tilted(scores[:, None], chances[: len(scores), None])[:, 0]
-        if self.available:
-            return super().own_row(row)
-        return _leading(scores[:, None], self.shares[:, None])[:, 0]
+        allowed = allowed_by(label_of(row[self.available]), self.own_keys) if self.available else 1
+        return _leading(scores[:, None], (allowed * self.shares)[:, None])[:, 0]
 
     def is_sound(self) -> bool:
         shares, count = self.shares, len(self.own_keys)

@@ -18,6 +18,7 @@ from armor.atomic import replacing
 from armor.errors import InputError
 from armor.policies.amendment import Amendment
 from armor.policies.base import Policy
+from armor.policies.boosted import BoostedPolicy
 from armor.policies.columns import (
     ActionColumnPolicy,
     ProbabilityColumnsPolicy,
@@ -43,6 +44,7 @@ KINDS: dict[str, type[Policy]] = {
     "table": TablePolicy,
     "tree": TreePolicy,
     "linear": LinearPolicy,
+    "boosted": BoostedPolicy,
     "neural": NeuralPolicy,
     "neural-controller": NeuralController,
     "linear-controller": LinearController,
