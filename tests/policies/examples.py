@@ -5,9 +5,11 @@ from itertools import product
 
 import numpy as np
 
+from armor.policies.amendment import amendment
 from armor.policies.base import DEFER
 from armor.policies.layered import laid_over
 from armor.policies.linear import Feature, LinearPolicy
+from armor.policies.scope import Condition, scoped
 from armor.policies.table import TablePolicy, everywhere, running_system
 from armor.policies.tree import Split, TreePolicy
 
@@ -49,6 +51,18 @@ LIMITED = replace(TABLE, available="stock")
 EXPLORING = everywhere(
     OFFER, {KEYS[0]: 0.05, KEYS[2]: 0.05}, fallback=replace(TREE, fallback=TABLE)
 )
+AMENDMENT = amendment(
+    action_columns=OFFER,
+    actions=KEYS,
+    state_columns=["region"],
+    states=[("north",), ("7",), ("",)],
+    keep=np.array([[0.25, 1, 1], [0, 0.5, 1], [1, 0.9, 0.3]]),
+    instead=np.array([[0, 1, 0], [0, 0.2, 0.8], [1, 0, 0]]),
+).tested_against(running_system(OFFER))
+SCOPE = (
+    Condition(text="age>30", column="age", relation=">", limit=30),
+    Condition(text="region!=007", column="region", relation="!=", labels=("007",)),
+)
 POLICIES = {
     "table": TABLE,
     "tree": TREE,
@@ -56,6 +70,8 @@ POLICIES = {
     "limited": LIMITED,
     "layered": laid_over(TREE, TABLE).tested_against(TABLE),
     "exploring": EXPLORING,
+    "scoped": scoped(LINEAR, TABLE, SCOPE),
+    "amended": laid_over(replace(AMENDMENT, available="stock"), LINEAR),
 }
 
 _CELLS = product(

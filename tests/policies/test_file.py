@@ -11,8 +11,9 @@ from numpy.testing import assert_array_equal
 from armor import InputError
 from armor.policies import file
 from armor.policies.columns import ActionColumnPolicy, UniformAvailablePolicy
-from armor.policies.file import fingerprint, load_policy
-from armor.policies.table import everywhere
+from armor.policies.file import can_save, fingerprint, load_policy
+from armor.policies.layered import laid_over
+from armor.policies.table import TablePolicy, everywhere
 from armor.policies.tree import Split
 from tests.policies.examples import BASELINE, LINEAR, POLICIES, ROWS, TABLE, TREE
 
@@ -42,6 +43,30 @@ def test_a_policy_comes_back_the_same(policy, path):
     assert fingerprint(loaded) == fingerprint(policy)
     loaded.save(path)
     assert path.read_bytes() == first
+
+
+def test_the_units_that_chose_a_policy_stay_with_it(path):
+    units = np.array([[1, 2**64 - 1], [3, 4]], dtype=np.uint64)
+    for policy in (TREE, POLICIES["exploring"]):
+        laid_over(replace(policy, chosen_by=units), TABLE).tested_against(TABLE).save(path)
+        assert_array_equal(load_policy(path).chosen_by, units, strict=True)
+
+
+def test_a_users_own_class_is_refused(path):
+    class Mine(TablePolicy):
+        pass
+
+    mine = Mine(**{name: getattr(BASELINE, name) for name in BASELINE.__dataclass_fields__})
+    assert all(map(can_save, POLICIES.values()))
+    for policy in (
+        mine,
+        laid_over(replace(TREE, fallback=mine), TABLE),
+        TABLE.tested_against(mine),
+    ):
+        assert not can_save(policy)
+        with pytest.raises(InputError, match="A Mine cannot be saved"):
+            policy.save(path)
+    assert not path.exists()
 
 
 def test_only_the_latest_baseline_is_saved(path):

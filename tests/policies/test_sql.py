@@ -50,7 +50,7 @@ def one_to_one(column, labels):
     )
 
 
-@pytest.mark.parametrize("name", sorted(POLICIES.keys() - {"linear"}))
+@pytest.mark.parametrize("name", sorted(POLICIES.keys() - {"linear", "scoped", "amended"}))
 def test_the_query_gives_the_policys_probabilities(name, run):
     policy = POLICIES[name]
     result = run(policy, ROWS)

@@ -1,4 +1,4 @@
-"""A log that a policy made with a holdout, checked against that policy."""
+"""A log that a deployed policy made, checked against that policy."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints
 from armor.logs.log import Log
-from armor.policies.base import Policy
+from armor.policies.base import DEFER, Policy
 from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN
 from armor.policies.holdout import HELD_OUT, SHARE, Holdout, Sides, positions_of
+from armor.policies.layered import laid_over, proposal_columns, proposer
+from armor.policies.table import running_system
 from armor.tables.labels import KeyIndex
 from armor.tables.spellings import rounding_of
 
@@ -37,6 +39,7 @@ class Deployment:
         """None if neither the log nor `share` speaks of a holdout."""
         if share is None and not log.source.has(SHARE):
             return None
+        policy, baseline = with_proposals(log, policy), with_proposals(log, baseline)
         sides = Sides.of(policy, baseline, log.rows(policy.columns + baseline.columns), log.actions)
         action = np.array(list(map(KeyIndex(sides.keys).find, log.actions)))[log.action]
         if log.source.has(SHARE):
@@ -132,6 +135,39 @@ class Deployment:
 def shows_deferral(log: Log) -> bool:
     """Whether the log has a column that `apply` writes for a policy that defers."""
     return log.source.has(DEFER_COLUMN) or log.source.has(SYSTEM_COLUMN)
+
+
+def has_proposals(log: Log) -> bool:
+    """Whether the log keeps the running system's own actions, as `apply --proposed` does."""
+    return all(map(log.source.has, proposal_columns(log.action_columns)))
+
+
+def with_proposals(log: Log, policy: Policy) -> Policy:
+    """`policy` as it ran: where it defers or amends, it reads the proposals that the log keeps."""
+    if DEFER not in policy.keys or not has_proposals(log):
+        return policy
+    names = proposal_columns(log.action_columns)
+    for name in names:
+        missing = log.source.missing(name)[log.origin]
+        _refuse(log, missing, name, "The proposed action is missing.", "Fill it in.")
+    system = proposer(log.action_columns, log.rows(names).groups(names)[1])
+    baseline = policy.baseline and laid_over(policy.baseline, system)
+    return replace(laid_over(policy, system), baseline=baseline)
+
+
+def made_from_proposals(log: Log, policy: Policy) -> Log:
+    """The episodes that `policy` ran, with its chance of each action given the proposal."""
+    baseline = policy.baseline or running_system(log.action_columns)
+    if deployment := Deployment.of(log, policy, baseline):
+        return deployment.without_holdout()
+    choices = log.choices(with_proposals(log, policy))
+    own = choices.over(log.actions)[choices.cell, log.action]
+    wrong = own <= 0
+    if log.propensity is not None:
+        wrong |= np.abs(log.propensity - own) > rounding_of(log.propensity) + 1e-3 * own
+    problem = "The record's policy did not make this row: it gives the action another chance."
+    _refuse(log, wrong, None, problem, "Deploy it, and log new episodes.")
+    return replace(log, propensity=own, logging_policy=None)
 
 
 def _held_out(log: Log, shares: Floats) -> Bools:

@@ -42,7 +42,8 @@ class Amendment(Policy):
         return KeyIndex(self.states)
 
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
-        raise no_proposal()
+        choices = self.choices(rows)
+        return choices.cell, choices.table[:, : len(self.own_keys)]
 
     def choices(self, rows: Rows) -> Choices:
         assert self.fallback

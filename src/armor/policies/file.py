@@ -34,6 +34,7 @@ from armor.policies.continuous import (
 from armor.policies.layered import LayeredPolicy
 from armor.policies.linear import LinearPolicy
 from armor.policies.neural import NeuralController, NeuralPolicy
+from armor.policies.scope import ScopedController, ScopedPolicy
 from armor.policies.table import TablePolicy
 from armor.policies.tree import TreePolicy
 
@@ -54,6 +55,8 @@ KINDS: dict[str, type[Policy]] = {
     "density-column": DensityColumn,
     "layered": LayeredPolicy,
     "amendment": Amendment,
+    "scoped": ScopedPolicy,
+    "scoped-controller": ScopedController,
     "action-column": ActionColumnPolicy,
     "probability-columns": ProbabilityColumnsPolicy,
     "uniform-available": UniformAvailablePolicy,
@@ -189,10 +192,17 @@ def _encoded(value: Any, arrays: Arrays) -> Any:
         return _fields(value, arrays)
     if isinstance(value, np.ndarray):
         array = np.asarray(value, dtype=value.dtype.newbyteorder("<"), order="C")
-        name = f"array{len(arrays)}"
+        # A baseline is often a fallback too, and its arrays are kept once.
+        alike = (name for name, known in arrays.items() if _same(known, array))
+        name = next(alike, f"array{len(arrays)}")
         arrays[name] = array
         return name
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _same(first: np.ndarray[Any, Any], second: np.ndarray[Any, Any]) -> bool:
+    fit = first.shape == second.shape and first.dtype == second.dtype
+    return fit and np.array_equal(first, second)
 
 
 def _built(kind: Any, parts: Mapping[str, Any], arrays: Arrays, **given: Any) -> Any:

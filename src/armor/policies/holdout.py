@@ -20,12 +20,13 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints, pair_up, run_accumulate, run_previous
-from armor.policies.base import DEFER, ROUNDING, Policy, actions_of
+from armor.policies.base import DEFER, ROUNDING, Policy, actions_of, following
 from armor.policies.decision import Decision, decision_of, drawn_place, fresh_uniform
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex, label_of, shortest
 
 HELD_OUT, SHARE = "held_out", "holdout_share"
+COUNTED_STEP = "holdout_step"  # the step that `apply` took a row to be, where none was given
 CHANCE, NEXT_CHANCE = "held_out_chance", "next_held_out_chance"
 _HASH = blake2b(digest_size=8, person=b"armor holdout")
 
@@ -53,7 +54,7 @@ class Sides:
     @classmethod
     def of(cls, policy: Policy, baseline: Policy, rows: Rows, others: Sequence[Key] = ()) -> Sides:
         first, second = policy.choices(rows), baseline.choices(rows)
-        keys = _joined(policy.keys, baseline.keys, others)
+        keys = joined(policy.keys, baseline.keys, others)
         cell, own, other = pair_up(first.cell, second.cell, max(len(second.table), 1))
         return cls(cell, first.over(keys)[own], second.over(keys)[other], keys)
 
@@ -109,7 +110,13 @@ class Holdout:
         return positions_of(episodes) < self.share
 
     def decide(
-        self, row: Mapping[str, Any], *, episode: Any, step: int = 0, chance: float | None = None
+        self,
+        row: Mapping[str, Any],
+        *,
+        episode: Any,
+        step: int = 0,
+        chance: float | None = None,
+        proposed: Any = None,
     ) -> Decision:
         """One step. After step 0, pass the last decision's `next_held_out_chance` as `chance`."""
         if not label_of(episode):
@@ -121,25 +128,28 @@ class Holdout:
             chance = float(held_out)
         elif not 0 <= chance <= 1 or chance == (not held_out):
             raise foreign_chance(chance)
-        actions, own, other = self._layout
-        policy, baseline = np.zeros(len(actions)), np.zeros(len(actions))
-        policy[own] = self.policy.row_probabilities(row)
-        baseline[other] = self.baseline.row_probabilities(row)
+        keys, actions, own, other = self._layout
+        both = np.zeros((2, len(actions)))
+        both[0, own] = self.policy.row_probabilities(row, proposed)
+        both[1, other] = self.baseline.row_probabilities(row, proposed)
+        if proposed is not None:
+            actions, both = following(proposed, keys, actions, both)
+        policy, baseline = both
         place = drawn_place(baseline if held_out else policy, fresh_uniform())
         excess = baseline - policy
         mixed = policy + chance * excess
-        if not mixed[-1]:
+        if proposed is not None or not mixed[-1]:
             chance = float(chance * baseline[place] / mixed[place])
         elif np.abs(excess).max() > ROUNDING:
             chance = float(held_out)
         return decision_of(actions, mixed, place, held_out, min(chance, 1.0))
 
     @cached_property
-    def _layout(self) -> tuple[tuple[Any, ...], Ints, Ints]:
-        keys = _joined(self.policy.keys, self.baseline.keys)
+    def _layout(self) -> tuple[tuple[Key, ...], tuple[Any, ...], Ints, Ints]:
+        keys = joined(self.policy.keys, self.baseline.keys)
         find = KeyIndex(keys).find
         own, other = ([find(key) for key in each.keys] for each in (self.policy, self.baseline))
-        return actions_of(keys), np.array(own), np.array(other)
+        return keys, actions_of(keys), np.array(own), np.array(other)
 
 
 def foreign_chance(chance: float, **place: Any) -> InputError:
@@ -150,7 +160,7 @@ def foreign_chance(chance: float, **place: Any) -> InputError:
     )
 
 
-def _joined(*lists: Sequence[Key]) -> tuple[Key, ...]:
+def joined(*lists: Sequence[Key]) -> tuple[Key, ...]:
     """Each action once, and "(defer)" last."""
     keys: list[Key] = [DEFER]
     for listed in lists:

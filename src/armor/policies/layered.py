@@ -1,6 +1,6 @@
 """A policy that defers, laid over a running system whose probabilities are known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,10 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import DEFER, Policy
+from armor.policies.columns import ActionColumnPolicy
+from armor.policies.scope import ScopedPolicy
 from armor.tables.columns import Rows
+from armor.tables.labels import Key
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,6 +44,9 @@ def laid_over(policy: Policy, system: Policy) -> Policy:
         return policy
     if not acting:
         return system
+    if isinstance(policy, ScopedPolicy):
+        outside = policy.fallback and laid_over(policy.fallback, system)
+        return policy.around(laid_over(policy.inside, system), outside)
     if policy.fallback and DEFER not in policy.own_keys:  # so that an amendment amends `system`
         return replace(policy, fallback=laid_over(policy.fallback, system))
     return LayeredPolicy(
@@ -51,4 +57,18 @@ def laid_over(policy: Policy, system: Policy) -> Policy:
         fallback=system,
         remark=policy.remark,
         chosen_by=policy.chosen_by,
+    )
+
+
+def proposal_columns(action_columns: Sequence[str]) -> tuple[str, ...]:
+    """Where a log keeps the running system's own action, beside the one that was taken."""
+    return tuple(f"proposed_{name}" for name in action_columns)
+
+
+def proposer(action_columns: Sequence[str], keys: Sequence[Key]) -> Policy:
+    """The running system, as the proposals that it made. `keys` are all that it proposed."""
+    return ActionColumnPolicy(
+        action_columns=tuple(action_columns),
+        own_keys=tuple(keys),
+        own_columns=proposal_columns(action_columns),
     )
