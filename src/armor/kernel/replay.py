@@ -1,0 +1,180 @@
+"""Replay: true episodes of two policies, stitched from held-out steps, and a bound on their gap.
+
+A logged step is two draws: the logger's action in a state, and the world's answer to that state and
+action. A rider asks for such draws one at a time. Who gets each is settled before it is read, so
+it is a fresh draw for its rider. docs/replay.md has the proof.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from math import exp, pi, sqrt
+from statistics import NormalDist
+from typing import TypeAlias
+
+import numpy as np
+
+from armor.kernel.arrays import Bools, Floats, Ints
+
+END = -1  # as a next state: the episode ended
+UNKNOWN = -2  # as a next state: not logged, for a reason that was fixed before the step
+_TARGET = 1 / 1.15  # for a wealth that could rise to 1, but ever more slowly
+_SMOOTHING = 40  # scores, so that the last stakes stay moderate
+
+Rider: TypeAlias = Generator[int, int, None]  # yields a queue, and is sent a logged step
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Independent runs of steps, each in the order of time."""
+
+    state: Ints
+    action: Ints
+    following: Ints  # a state, END or UNKNOWN
+    offsets: Ints  # run i is steps offsets[i] to offsets[i + 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """The baseline, and the candidate as a change to it. Arrays are states × actions."""
+
+    baseline: Floats | None  # None if it is the logger, whose own draws then serve
+    keep: Floats  # the chance that the candidate accepts the baseline's action
+    instead: Floats  # what it draws otherwise
+
+
+class Dealer:
+    """Reads each draw once, in its run's order, and gives it to at most one rider.
+
+    A run may pause before a draw that no rider wants yet. `reserve` is how many may pause at each
+    queue. It can cost power, never validity.
+    """
+
+    def __init__(self, reserve: Ints) -> None:
+        self.reserve, self.room = reserve, reserve.tolist()  # room: riders waiting, and places free
+        self.waiting: dict[int, deque[Rider]] = defaultdict(deque)
+        self.paused: dict[int, list[int]] = defaultdict(list)
+        self.unread: list[int] = []
+        self.riding = 0
+
+    def start(self, rider: Rider) -> None:
+        self.riding += 1
+        self._serve(rider, None)
+
+    def deal(self, queues: Ints, firsts: Ints) -> None:
+        """`queues` holds each draw's queue, and −1 after each run. A rider is sent a place in it."""
+        queue_at, room, unread = queues.data, self.room, self.unread
+        unread += firsts[::-1].tolist()
+        while self.riding and (unread or self._release()):
+            place = unread.pop()
+            while (queue := queue_at[place]) >= 0:
+                if room[queue]:
+                    room[queue] -= 1
+                    if not self.waiting[queue]:
+                        self.paused[queue].append(place)
+                        break
+                    self._serve(self.waiting[queue].popleft(), place)
+                place += 1
+
+    def _serve(self, rider: Rider, place: int | None) -> None:
+        try:
+            while self.paused[queue := rider.send(place)]:  # type: ignore[arg-type]
+                self.room[queue] += 1
+                self.unread.append((place := self.paused[queue].pop()) + 1)
+            self.room[queue] += 1
+            self.waiting[queue].append(rider)
+        except StopIteration:
+            self.riding -= 1
+
+    def _release(self) -> bool:
+        """Shrink the reserves until some paused run has to go on."""
+        while not self.unread and self.reserve.any():
+            smaller = np.minimum(self.reserve, self.reserve.max() * 2 // 3)
+            for queue in np.flatnonzero(smaller < self.reserve).tolist():
+                self.room[queue] -= int(self.reserve[queue] - smaller[queue])
+                while len(self.paused[queue]) > smaller[queue]:
+                    self.room[queue] += 1
+                    self.unread.append(self.paused[queue].pop() + 1)
+            self.reserve = smaller
+        return bool(self.unread)
+
+
+def ride(
+    steps: Steps,
+    rules: Rules,
+    starts: Ints,
+    *,
+    limit: float,
+    final: Bools,
+    rivals: int,
+    reserve: Ints,
+    uniform: Callable[[], float],
+) -> list[list[int]]:
+    """From each start, the steps taken by the candidate's rider and then by `rivals` of the baseline.
+
+    They share steps until their actions differ. None takes more than `limit`, and in a `final`
+    state the last is one whose next state is unknown. Queues are the states, then the pairs of a
+    state and action, then the pairs again for those last steps.
+    """
+    states, actions = rules.keep.shape
+    pair = (steps.state + states * (steps.following == UNKNOWN)) * actions + steps.action
+    ends = 2 * steps.offsets[1:]
+    queues = np.insert(np.column_stack([steps.state, states + pair]).ravel(), ends, -1)
+    step_at = np.insert(np.repeat(np.arange(len(pair)), 2), ends, -1).data
+    logged, following, keep = steps.action.data, steps.following.data, rules.keep.ravel().data
+    instead = _drawing(rules.instead, uniform)
+    baseline = None if rules.baseline is None else _drawing(rules.baseline, uniform)
+    dealer, paths = Dealer(reserve), []
+
+    def rider(path: list[int], state: int, action: int, amends: bool, others: list[list[int]]) -> Rider:
+        while state >= 0 and len(path) < limit:
+            if action < 0:
+                action = baseline(state) if baseline else logged[step_at[(yield state)]]
+                if amends and uniform() >= keep[state * actions + action]:
+                    while others:
+                        others[-1] += path
+                        dealer.start(rider(others.pop(), state, action, False, []))
+                    action = instead(state)
+            last = len(path) == limit - 1 and final[state]
+            path.append(step_at[(yield states + (state + states * last) * actions + action)])
+            state, action = following[path[-1]], -1
+
+    together = []
+    for start in starts.tolist():
+        own: list[int] = []
+        others: list[list[int]] = [[] for _ in range(rivals)]
+        paths += [own, *others]
+        together.append((own, others))
+        dealer.start(rider(own, start, -1, True, others))
+    dealer.deal(queues, 2 * steps.offsets[:-1] + np.arange(len(ends)))
+    for own, others in together:
+        for other in others:  # those that never parted
+            other += own
+    return paths
+
+
+def _drawing(table: Floats, uniform: Callable[[], float]) -> Callable[[int], int]:
+    width, sums = table.shape[1], np.cumsum(table, axis=1).ravel().data
+
+    def draw(state: int) -> int:
+        first, last = state * width, (state + 1) * width - 1
+        return bisect_right(sums, uniform() * sums[last], first, last) - first
+
+    return draw
+
+
+def exceeds(scores: Floats, mean: float, spread: float, delta: float) -> bool:
+    """Whether a bet against this mean wins, on independent scores of at least 0.
+
+    If it is the true mean, that has a chance of at most `delta`. The stake depends on wealth and
+    time alone, and is concave in wealth. So raising a score or lowering `mean` never undoes a win.
+    `spread` is a guess at the scores' deviation, made without them.
+    """
+    wealth, quantile, most = delta * _TARGET, NormalDist().inv_cdf, 0.9 / mean
+    paces = 1 / (spread * np.sqrt(2 * pi * (np.arange(len(scores), 0, -1) + _SMOOTHING)))
+    for excess, pace in zip((scores - mean).tolist(), paces.tolist(), strict=True):
+        wealth += min(pace * exp(-(quantile(wealth) ** 2) / 2), most * wealth) * excess
+        if not 1e-100 < wealth < _TARGET:
+            break
+    return wealth >= _TARGET
