@@ -14,7 +14,9 @@ from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.models.counts import END
 from armor.models.mdp import MDP
+from armor.policies.amendment import needs_proposal
 from armor.policies.base import Policy
+from armor.policies.layered import laid_over
 from armor.policies.table import TablePolicy
 from armor.tables.columns import NumberColumn, Rows, TextColumn
 from armor.tables.labels import Key
@@ -100,6 +102,8 @@ class Domain:
 
     def table(self, policy: Policy) -> Floats:
         """A policy as an array of true states × actions."""
+        if needs_proposal(policy):
+            policy = laid_over(policy, self.logging_policy)
         choices = policy.choices(self.observed)
         deferred = choices.defer[choices.cell, None] * self.logging
         return choices.over(self.keys)[choices.cell] + deferred

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ from armor.errors import InputError
 from armor.extras import require
 from armor.kernel.arrays import Floats, draw
 from armor.policies.base import DEFER, Policy
-from armor.policies.controller import Controller, drawn
+from armor.policies.controller import Controller, Normal
 from armor.tables.columns import Rows
 from armor.tables.frames import MAX_VECTOR
 
@@ -106,11 +107,11 @@ class Environment:
             if policy is None and np.isfinite(high - low).all():
                 return rng.uniform(low, high, shape), np.full(len(states), 1 / np.prod(2 * half))
             if policy is None:
-                return drawn(np.clip(np.zeros(shape), low, high), half, rng)
+                return Normal(np.clip(np.zeros(shape), low, high), half).draw(rng)
             if not isinstance(policy, Controller) or len(policy.action_columns) != len(low):
                 raise self._misfit(policy)
-            means, spread = policy.normal(self._rows(policy, states))
-            return drawn(means, np.hypot(spread, noise * half), rng)
+            own = policy.distribution(self._rows(policy, states))
+            return replace(own, spread=np.hypot(own.spread, noise * half)).draw(rng)
 
         return choose
 

@@ -9,20 +9,21 @@ from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from math import exp, pi, sqrt
+from itertools import chain
+from math import exp, pi
 from statistics import NormalDist
 from typing import TypeAlias
 
 import numpy as np
 
-from armor.kernel.arrays import Bools, Floats, Ints
+from armor.kernel.arrays import Bools, Floats, Ints, offsets_of
 
 END = -1  # as a next state: the episode ended
 UNKNOWN = -2  # as a next state: not logged, for a reason that was fixed before the step
 _TARGET = 1 / 1.15  # for a wealth that could rise to 1, but ever more slowly
 _SMOOTHING = 40  # scores, so that the last stakes stay moderate
 
-Rider: TypeAlias = Generator[int, int, None]  # yields a queue, and is sent a logged step
+Rider: TypeAlias = Generator[int, int, None]  # yields a queue, and is sent the place of its draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,9 @@ class Rules:
     baseline: Floats | None  # None if it is the logger, whose own draws then serve
     keep: Floats  # the chance that the candidate accepts the baseline's action
     instead: Floats  # what it draws otherwise
+    limit: float  # the most steps that a rider takes
+    final: Bools  # by state: whether a rider's last step is one whose next state is unknown
+    paired: bool = True  # if not, only the candidate's rider is wanted
 
 
 class Dealer:
@@ -63,7 +67,7 @@ class Dealer:
         self._serve(rider, None)
 
     def deal(self, queues: Ints, firsts: Ints) -> None:
-        """`queues` holds each draw's queue, and −1 after each run. A rider is sent a place in it."""
+        """`queues` holds each draw's queue, and −1 after each run."""
         queue_at, room, unread = queues.data, self.room, self.unread
         unread += firsts[::-1].tolist()
         while self.riding and (unread or self._release()):
@@ -100,58 +104,61 @@ class Dealer:
         return bool(self.unread)
 
 
-def ride(
-    steps: Steps,
-    rules: Rules,
-    starts: Ints,
-    *,
-    limit: float,
-    final: Bools,
-    rivals: int,
-    reserve: Ints,
-    uniform: Callable[[], float],
-) -> list[list[int]]:
-    """From each start, the steps taken by the candidate's rider and then by `rivals` of the baseline.
+@dataclass(frozen=True, eq=False)
+class Rides:
+    """Arrays are starts × 2: the candidate's rider, and the baseline's."""
 
-    They share steps until their actions differ. None takes more than `limit`, and in a `final`
-    state the last is one whose next state is unknown. Queues are the states, then the pairs of a
-    state and action, then the pairs again for those last steps.
+    step: Ints  # the logged steps that they took, rider after rider
+    length: Ints
+    stop: Ints  # the state in which each was left, or END or UNKNOWN
+
+    def collected(self, reward: Floats, gamma: float) -> Floats:
+        rider = np.repeat(np.arange(self.length.size), self.length.ravel())
+        time = np.arange(len(rider)) - offsets_of(self.length.ravel())[rider]
+        sums = np.bincount(rider, reward[self.step] * gamma**time, self.length.size)
+        return sums.astype(np.float64).reshape(-1, 2)
+
+
+def ride(
+    steps: Steps, rules: Rules, starts: Ints, reserve: Ints, uniform: Callable[[], float]
+) -> Rides:
+    """Two riders from each start, who share steps until their actions differ.
+
+    The queues are the states, then the pairs of a state and action, then the pairs again for steps
+    whose next state is unknown.
     """
-    states, actions = rules.keep.shape
+    (states, actions), limit = rules.keep.shape, rules.limit
     pair = (steps.state + states * (steps.following == UNKNOWN)) * actions + steps.action
     ends = 2 * steps.offsets[1:]
     queues = np.insert(np.column_stack([steps.state, states + pair]).ravel(), ends, -1)
     step_at = np.insert(np.repeat(np.arange(len(pair)), 2), ends, -1).data
     logged, following, keep = steps.action.data, steps.following.data, rules.keep.ravel().data
-    instead = _drawing(rules.instead, uniform)
     baseline = None if rules.baseline is None else _drawing(rules.baseline, uniform)
-    dealer, paths = Dealer(reserve), []
+    instead, final, dealer = _drawing(rules.instead, uniform), rules.final.tolist(), Dealer(reserve)
 
-    def rider(path: list[int], state: int, action: int, amends: bool, others: list[list[int]]) -> Rider:
+    def rider(paths: list[list[int]], side: int, state: int, action: int = -1) -> Rider:
+        path = paths[side]
         while state >= 0 and len(path) < limit:
             if action < 0:
                 action = baseline(state) if baseline else logged[step_at[(yield state)]]
-                if amends and uniform() >= keep[state * actions + action]:
-                    while others:
-                        others[-1] += path
-                        dealer.start(rider(others.pop(), state, action, False, []))
+                if side == 0 and uniform() >= keep[state * actions + action]:
+                    if paths[1] is path and rules.paired:
+                        paths[1] = path.copy()
+                        dealer.start(rider(paths, 1, state, action))
                     action = instead(state)
             last = len(path) == limit - 1 and final[state]
             path.append(step_at[(yield states + (state + states * last) * actions + action)])
             state, action = following[path[-1]], -1
 
-    together = []
-    for start in starts.tolist():
-        own: list[int] = []
-        others: list[list[int]] = [[] for _ in range(rivals)]
-        paths += [own, *others]
-        together.append((own, others))
-        dealer.start(rider(own, start, -1, True, others))
+    pairs: list[list[list[int]]] = [[[]] * 2 for _ in starts]  # one path, until the two part
+    for paths, start in zip(pairs, starts.tolist(), strict=True):
+        dealer.start(rider(paths, 0, start))
     dealer.deal(queues, 2 * steps.offsets[:-1] + np.arange(len(ends)))
-    for own, others in together:
-        for other in others:  # those that never parted
-            other += own
-    return paths
+    taken = list(chain.from_iterable(pairs))
+    length = np.array([len(path) for path in taken]).reshape(-1, 2)
+    stop = np.array([following[path[-1]] if path else 0 for path in taken]).reshape(-1, 2)
+    step = np.fromiter(chain.from_iterable(taken), np.int64)
+    return Rides(step, length, np.where(length > 0, stop, starts[:, None]))
 
 
 def _drawing(table: Floats, uniform: Callable[[], float]) -> Callable[[int], int]:

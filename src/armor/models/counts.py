@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from armor.errors import InputError
-from armor.kernel.arrays import Floats, Ints, pair_up
+from armor.kernel.arrays import Bools, Floats, Ints, compact, pair_up
+from armor.kernel.replay import END as END
+from armor.kernel.replay import UNKNOWN as UNKNOWN
 from armor.logs.log import Log
 from armor.models.mdp import MDP
-from armor.models.moves import Moves
 from armor.policies.base import Choices
 from armor.tables.labels import KeyIndex
 
-END = -1  # the episode ended
-UNKNOWN = -2  # the step says nothing about what comes next
 MOST_PAIRS = 20_000_000
+FIRST, LAST, AT_LIMIT = 1, 2, 4  # flags for a step's place in its episode
+_KNOTS = 17
 
 
 def successors(log: Log, state: Ints, logged_next: Ints | None = None) -> Ints:
@@ -77,43 +79,156 @@ def check_pairs(states: int, actions: int) -> None:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Counts:
-    """Sums over steps. Arrays are states × actions; `moves` has a row for each pair."""
+    """Transition counts: an entry for each pair s·A + a, successor and label, in that order.
 
-    visits: Floats
-    reward_sum: Floats
-    moves: sparse.csr_array
-    ends: Floats
-    starts: Floats  # by state
+    A label keeps apart steps that would otherwise be pooled. Counts of shards add up.
+    """
+
+    shape: tuple[int, int]  # states × actions
+    pair: Ints
+    successor: Ints  # a state, END or UNKNOWN
+    label: Ints
+    count: Floats
+    reward: Floats  # the mean
+    scatter: Floats  # the sum of squared distances from it
 
     @classmethod
-    def of(cls, log: Log, state: Ints, following: Ints, states: int) -> Counts:
+    def of(
+        cls, log: Log, state: Ints, following: Ints, states: int, label: Ints | None = None
+    ) -> Counts:
+        """Labels are `positions` by default. Steps in a state below 0 are left out."""
         check_pairs(states, len(log.actions))
-        return cls.of_moves(Moves.of(log, state, following, states))
+        steps = cls(
+            shape=(states, len(log.actions)),
+            pair=state * len(log.actions) + log.action,
+            successor=following,
+            label=positions(log) if label is None else label,
+            count=np.ones(log.steps),
+            reward=log.reward,
+            scatter=np.zeros(log.steps),
+        )
+        return (steps if state.min() >= 0 else steps.take(state >= 0))._pooled()
 
     @classmethod
-    def of_moves(cls, moves: Moves) -> Counts:
-        (states, actions), moved = moves.shape, moves.following >= 0
-        places = moves.pair[moved], moves.following[moved]
-        return cls(
-            visits=moves.total(),
-            reward_sum=moves.total(moves.reward),
-            moves=sparse.csr_array((moves.count[moved], places), (states * actions, states)),
-            ends=moves.total(moves.following == END),
-            starts=moves.total(moves.is_first).sum(axis=1),
+    def by_reward(
+        cls,
+        shape: tuple[int, int],
+        pair: Ints,
+        successor: Ints,
+        reward: Floats,
+        count: Floats | None = None,
+    ) -> Counts:
+        """Each distinct reward has its own entry."""
+        rewards, label = np.unique(reward, return_inverse=True)
+        pooled = cls(
+            shape=shape,
+            pair=pair,
+            successor=successor,
+            label=label,
+            count=np.ones(len(pair)) if count is None else count,
+            reward=reward,
+            scatter=np.zeros(len(pair)),
+        )._pooled()
+        return replace(pooled, reward=rewards[pooled.label])  # free of rounding
+
+    def take(self, entries: Ints | Bools) -> Counts:
+        return Counts(shape=self.shape, **{name: getattr(self, name)[entries] for name in _COLUMNS})
+
+    def __add__(self, other: Counts) -> Counts:
+        both = {name: np.append(getattr(self, name), getattr(other, name)) for name in _COLUMNS}
+        return Counts(shape=self.shape, **both)._pooled()
+
+    def _pooled(self) -> Counts:
+        move, pair, successor = pair_up(
+            self.pair, self.successor - UNKNOWN, self.shape[0] - UNKNOWN
+        )
+        entry, move, label = pair_up(move, self.label, int(self.label.max(initial=0)) + 1)
+        count = np.bincount(entry, self.count).astype(np.float64)
+        reward = np.bincount(entry, self.count * self.reward) / count
+        scatter = np.bincount(entry, self.scatter + self.count * (self.reward - reward[entry]) ** 2)
+        return Counts(
+            shape=self.shape,
+            pair=pair[move],
+            successor=successor[move] + UNKNOWN,
+            label=label,
+            count=count,
+            reward=reward,
+            scatter=scatter.astype(np.float64),
         )
 
     @property
+    def state(self) -> Ints:
+        return self.pair // self.shape[1]
+
+    def flagged(self, flag: int) -> Bools:
+        return self.label & flag > 0
+
+    def total(self, values: Floats | Bools | float = 1.0) -> Floats:
+        """States × actions: the sum over steps of a value that each entry has."""
+        sums = np.bincount(self.pair, self.count * values, self.shape[0] * self.shape[1])
+        return sums.astype(np.float64).reshape(self.shape)
+
+    @cached_property
+    def visits(self) -> Floats:
+        return self.total()
+
+    @cached_property
     def outcomes(self) -> Floats:
         """The visits whose successor is known."""
-        return self.moves.sum(axis=1).reshape(self.ends.shape) + self.ends
+        return self.total(self.successor != UNKNOWN)
+
+    def ahead(self, values: Floats) -> Floats:
+        """The value of each entry's successor. An ending is worth 0."""
+        return np.append(values, 0)[self.successor]
 
     def fitted(self, gamma: float, horizon: int | None = None) -> MDP:
         """The maximum-likelihood model. A pair never seen ends the episode and pays 0."""
-        scale = sparse.diags_array(1 / np.maximum(self.outcomes.ravel(), 1))
+        moved = self.take(self.successor >= 0)
+        chances = moved.count / self.outcomes.ravel()[moved.pair]
+        starts = self.total(self.flagged(FIRST)).sum(axis=1)
+        size = (self.visits.size, self.shape[0])
         return MDP(
-            transition=sparse.csr_array(scale @ self.moves),
-            reward=self.reward_sum / np.maximum(self.visits, 1),
-            start=self.starts / self.starts.sum(),
+            transition=sparse.csr_array((chances, (moved.pair, moved.successor)), size),
+            reward=self.total(self.reward) / np.maximum(self.visits, 1),
+            start=starts / starts.sum(),
             gamma=gamma,
             horizon=horizon,
         )
+
+    @cached_property
+    def coarse(self) -> Counts:
+        """Where a move has many rewards, each is split between the nearest two of a few.
+
+        Means stay as they were and spreads grow a little, so a concave mean can only fall.
+        """
+        fresh = (np.diff(self.pair, prepend=-1) != 0) | (np.diff(self.successor, prepend=0) != 0)
+        first, move = np.flatnonzero(fresh), np.cumsum(fresh) - 1
+        sizes = np.bincount(move)
+        many = sizes[move] > _KNOTS
+        if not many.any():
+            return self
+        least = self.reward[first]
+        step = (self.reward[first + sizes - 1] - least) / (_KNOTS - 1)
+        move, count = move[many], self.count[many]
+        position = np.minimum((self.reward[many] - least[move]) / step[move], _KNOTS - 1)
+        below = np.minimum(position.astype(np.int64), _KNOTS - 2)
+        knots, place = compact(move * _KNOTS + below, len(first) * _KNOTS)
+        upper = np.bincount(place, count * (position - below))
+        weight = np.concatenate([np.maximum(np.bincount(place, count) - upper, 0), upper])
+        move, knot = np.divmod(np.concatenate([knots, knots + 1])[weight > 0], _KNOTS)
+        kept = np.flatnonzero(~many)
+        rows = np.concatenate([kept, first[move]])
+        reward = np.concatenate([self.reward[kept], least[move] + knot * step[move]])
+        count = np.concatenate([self.count[kept], weight[weight > 0]])
+        return Counts.by_reward(self.shape, self.pair[rows], self.successor[rows], reward, count)
+
+
+_COLUMNS = ("pair", "successor", "label", "count", "reward", "scatter")
+
+
+def positions(log: Log, limit: int = 0) -> Ints:
+    """Each step's flags. The last step of an episode of `limit` steps is AT_LIMIT."""
+    flags = np.zeros(log.steps, dtype=np.int64)
+    flags[log.offsets[:-1]] = FIRST
+    flags[log.offsets[1:] - 1] += LAST + AT_LIMIT * (log.lengths == limit)
+    return flags

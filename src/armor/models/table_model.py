@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from armor.kernel.arrays import Floats, Ints, compact
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
-from armor.models.counts import UNKNOWN, check_pairs, logged_next, successors, without_cut_bias
+from armor.models.counts import UNKNOWN, Counts, logged_next, successors, without_cut_bias
 from armor.models.values import Acting, values_by_time
 
 _SETTLED = 1e-12
@@ -41,28 +41,23 @@ class TableModel:
     @classmethod
     def of(cls, log: Log, group: Ints, horizon: int) -> TableModel:
         state, keys = log.state.groups()
-        actions, outcomes = len(log.actions), len(keys) - UNKNOWN
-        check_pairs(len(keys), actions)
         following = without_cut_bias(log, successors(log, state, logged_next(log)), horizon)
-        codes = (state * actions + log.action) * outcomes + following - UNKNOWN
-        moves, move = compact(codes, len(keys) * actions * outcomes)
-        member = sparse.csr_array((np.ones(log.episodes), (group, np.arange(log.episodes))))
-
-        def summed(values: Floats) -> sparse.csr_array:
-            by_episode = sparse.csr_array((values, move, log.offsets), (log.episodes, len(moves)))
-            return sparse.csr_array((member @ by_episode).T)
-
+        counts = Counts.of(log, state, following, len(keys), np.repeat(group, log.lengths))
+        fresh = (np.diff(counts.pair, prepend=-1) != 0) | (
+            np.diff(counts.successor, prepend=0) != 0
+        )
+        places = counts.label, np.append(np.flatnonzero(fresh), len(fresh))
         first = (np.ones(log.episodes), (state[log.offsets[:-1]], group))
         return cls(
             log=log,
             horizon=horizon,
             state=state,
             group=group,
-            pair=moves // outcomes,
-            following=moves % outcomes + UNKNOWN,
-            counts=summed(np.ones(log.steps)),
-            rewards=summed(log.reward),
-            starts=sparse.csr_array(first, (len(keys), member.shape[0])),
+            pair=counts.pair[fresh],
+            following=counts.successor[fresh],
+            counts=sparse.csr_array((counts.count, *places)),
+            rewards=sparse.csr_array((counts.count * counts.reward, *places)),
+            starts=sparse.csr_array(first, (len(keys), group.max() + 1)),
         )
 
     def policy_table(self, acting: Acting) -> Floats:

@@ -12,7 +12,6 @@ from armor.models.counts import END
 from armor.models.mdp import MDP
 from armor.pessimism.balls import Balls, betting_regret, sums
 from armor.pessimism.confidence import ConfidenceSet
-from armor.pessimism.tally import Tally
 
 _ROUNDS = 12
 _ALLOCATIONS = 4
@@ -37,14 +36,9 @@ class Adversary:
         known, paid = data.outcomes.coarse, data.payments.coarse
         # A pair seen only at a cut has rewards but no successors.
         cut = np.bincount(known.pair, minlength=data.pairs)[paid.pair] == 0
-        self.tally = Tally(
-            np.concatenate([known.pair, paid.pair[cut]]),
-            np.concatenate([known.successor, paid.successor[cut]]),
-            np.concatenate([known.reward, paid.reward[cut]]),
-            np.concatenate([known.count, paid.count[cut]]),
-        )
-        self.visits = self._by_pair(self.tally.count)
-        self.frequency = self.tally.count / self.visits[self.tally.pair]
+        self.counts = known + paid.take(cut)
+        self.visits = self._by_pair(self.counts.count)
+        self.frequency = self.counts.count / self.visits[self.counts.pair]
         low, high = np.fmax.reduce(models.ranges.low), np.fmin.reduce(models.ranges.high)
         self.low, self.high = (data.by_pair(np.where(low <= high, x, np.nan)) for x in (low, high))
         # In the fitted model, an action never logged is worth what the state's logged ones are.
@@ -71,7 +65,7 @@ class Adversary:
         assert cap is not None
         law, pay, model = self.frequency, self.unseen_pay, self.fitted
         gain = hoped = self.gain(policy, model)
-        balls = Balls(self.tally.pair, self.tally.count, np.full(len(self.visits), float(cap)))
+        balls = Balls(self.counts.pair, self.counts.count, np.full(len(self.visits), float(cap)))
         blame = np.zeros(len(self.visits))
         for done in range(_ROUNDS):
             new_law, new_pay, damage = self._reply(policy, model, balls, alpha, cap)
@@ -85,23 +79,23 @@ class Adversary:
                     break
             if before - gain <= _ENOUGH * (hoped - gain):
                 break
-        spent = self._by_pair(self.tally.count * np.log(self.frequency / np.maximum(law, 1e-300)))
+        spent = self._by_pair(self.counts.count * np.log(self.frequency / np.maximum(law, 1e-300)))
         return WorstModel(model, gain, spent.reshape(model.shape), blame.reshape(model.shape))
 
     def _reply(
         self, policy: Floats, model: MDP, balls: Balls, alpha: float, cap: float
     ) -> tuple[Floats, Floats, Floats]:
         """The model that is worst for the gain's tangent at `model`, and each pair's damage."""
-        tally, worth = self.tally, np.zeros(len(self.frequency))
+        counts, worth = self.counts, np.zeros(len(self.frequency))
         weight = np.zeros(len(self.visits))
         for sign, table in ((1, policy), (-1, self.models.baseline)):
             occupancy = sign * model.occupancy(table).ravel()
-            ahead = tally.reward + model.gamma * tally.ahead(model.state_values(table))
-            worth += occupancy[tally.pair] * ahead
+            ahead = counts.reward + model.gamma * counts.ahead(model.state_values(table))
+            worth += occupancy[counts.pair] * ahead
             weight += occupancy
         extreme = np.where(weight > 0, self.low, self.high)
         floor = weight * extreme
-        np.fmin.at(floor, tally.pair, worth)
+        np.fmin.at(floor, counts.pair, worth)
         fitted = self._by_pair(self.frequency * worth) + weight * self.unseen_pay
 
         balls.budget = np.full(len(weight), float(cap))
@@ -112,23 +106,23 @@ class Adversary:
             loss = np.fmax(fitted - balls.lowest(worth, floor), 0)
         law = balls.worst_law(worth, floor)
         mass, escapes = self._by_pair(law), floor == weight * extreme
-        law /= np.where(escapes, 1, mass)[tally.pair]
+        law /= np.where(escapes, 1, mass)[counts.pair]
         return law, np.where(escapes, np.maximum(1 - mass, 0) * extreme, 0), damage
 
     def _model(self, law: Floats, pay: Floats) -> MDP:
-        data, tally = self.models.experience, self.tally
-        live = tally.successor != END
-        places = (tally.pair[live], tally.successor[live])
+        data, counts = self.models.experience, self.counts
+        live = counts.successor != END
+        places = (counts.pair[live], counts.successor[live])
         return MDP(
             transition=sparse.csr_array((law[live], places), shape=(data.pairs, len(data.keys))),
-            reward=(self._by_pair(law * tally.reward) + pay).reshape(data.shape),
+            reward=(self._by_pair(law * counts.reward) + pay).reshape(data.shape),
             start=data.starts / data.starts.sum(),
             gamma=self.models.gamma,
             horizon=data.horizon,
         )
 
     def _by_pair(self, values: Floats) -> Floats:
-        return sums(self.tally.pair, values, self.models.experience.pairs)
+        return sums(self.counts.pair, values, self.models.experience.pairs)
 
 
 def _share_out(claims: Floats, total: float, cap: float) -> Floats:

@@ -13,16 +13,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats
 from armor.logs.log import Log
 from armor.logs.question import Question
-from armor.models.counts import END
+from armor.models.counts import END, Counts
 from armor.pessimism.balls import Balls, betting_regret, least_chances, sums, surprise
 from armor.pessimism.baseline_values import BaselineValues
 from armor.pessimism.experience import Experience
 from armor.pessimism.ranges import Limits, Ranges, ranges_to_come
-from armor.pessimism.tally import Tally
 from armor.policies.base import Policy
 
 _TOLERANCE = 1e-6  # of the range of returns
@@ -61,19 +59,9 @@ class ConfidenceSet:
         *,
         fitted_baseline: bool = False,
     ) -> ConfidenceSet:
-        if (log.max_cluster_size or 1) > 1:
-            raise InputError(
-                "The certificate needs independent episodes, and those of a cluster are not.",
-                "Leave out --markov: the default test allows for clusters.",
-            )
-        if log.continuous_action is not None:
-            raise InputError(
-                "The certificate needs a finite set of actions.",
-                "Group the actions into a few levels, or leave out --markov.",
-            )
         data = Experience.of(log.with_actions(baseline.keys), question.horizon)
         rewards = question.reward_limits(log)
-        if data.independent_rows:  # no row is a whole episode, whatever `log.one_step` says
+        if data.are_rows:  # no row is a whole episode, whatever `log.one_step` says
             returns, rewards = None, question.reward_range and rewards
         else:
             returns = (question.return_limits if value_range else question.required_limits)(log)
@@ -110,11 +98,11 @@ class ConfidenceSet:
     def balls(self, kind: str) -> Balls:
         data = self.experience
         if kind in ("outcomes", "moves"):
-            tally, make = getattr(data, kind), Balls.for_every_mean
+            counts, make = getattr(data, kind), Balls.for_every_mean
         else:
-            tally = (data.outcomes if kind == "baseline" else data.payments).coarse
+            counts = (data.outcomes if kind == "baseline" else data.payments).coarse
             make = Balls.for_one_mean
-        return make(tally.pair, tally.count, data.pairs, self.levels[kind])
+        return make(counts.pair, counts.count, data.pairs, self.levels[kind])
 
     @cached_property
     def baseline_values(self) -> BaselineValues:
@@ -193,16 +181,16 @@ class ConfidenceSet:
         q, ahead = np.empty((self.stages, *data.shape)), np.zeros_like(floor)
 
         def backup(stage: int, value: Floats) -> tuple[Floats]:
-            least, tally = data.by_pair(floor[stage]), data.outcomes.coarse
+            least, counts = data.by_pair(floor[stage]), data.outcomes.coarse
             if stage + 1 == data.horizon:
                 low = self.balls("payments").lowest(sign * data.payments.coarse.reward, least)
             elif for_any_policy:
                 low = for_any_policy(value, least)
             else:
-                worth = sign * tally.reward + self.gamma * tally.ahead(value)
+                worth = sign * counts.reward + self.gamma * counts.ahead(value)
                 # Coarse rewards and shared doubt both need that the floor lifts no outcome.
-                lifted = worth < least[tally.pair]
-                np.minimum.at(least, tally.pair[lifted], worth[lifted])
+                lifted = worth < least[counts.pair]
+                np.minimum.at(least, counts.pair[lifted], worth[lifted])
                 low, ahead[stage] = balls.lowest(worth, least), value
             q[stage] = low.reshape(data.shape)
             return ((self.baseline * q[stage]).sum(axis=1),)
@@ -229,7 +217,7 @@ class ConfidenceSet:
     def _over_starts(self, gain: Floats, anywhere: float) -> float:
         data = self.experience
         floor = float(np.fmax(anywhere, self.ranges.worst_loss))
-        if data.independent_rows and floor < 0:
+        if data.are_rows and floor < 0:
             return floor  # rows do not tell where episodes start
         count, height = data.starts[data.starts > 0], np.fmax(gain[data.starts > 0] - floor, 0)
         one = np.zeros(len(count), dtype=np.int64)
@@ -246,11 +234,11 @@ class Recursion:
     def __init__(self, models: ConfidenceSet, used: Bools, changed: Bools | None) -> None:
         self.models, self.changed = models, changed
 
-        def needed(kind: str) -> tuple[Tally, Balls]:
+        def needed(kind: str) -> tuple[Counts, Balls]:
             balls = models.balls(kind)
             kept = np.flatnonzero((balls.count > 0) & used.ravel()[balls.group])
-            tally = getattr(models.experience, kind).take(kept)
-            return tally, Balls(tally.pair, balls.count[kept], balls.budget)
+            counts = getattr(models.experience, kind).take(kept)
+            return counts, Balls(counts.pair, balls.count[kept], balls.budget)
 
         self.outcomes, self.outcome_balls = needed("outcomes")
         self.moves, self.gain_balls = needed("moves")

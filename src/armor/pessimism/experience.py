@@ -1,4 +1,4 @@
-"""A log as a tabular model sees it: numbered states, and tallies of what followed them."""
+"""The counts that the certificate rests on."""
 
 from __future__ import annotations
 
@@ -8,183 +8,64 @@ from functools import cached_property
 import numpy as np
 
 from armor.errors import InputError
-from armor.kernel.arrays import Floats, Ints
+from armor.kernel.arrays import Floats
 from armor.logs.log import Log
-from armor.models.counts import END, UNKNOWN, successors, without_cut_bias
-from armor.pessimism.balls import sums
-from armor.pessimism.tally import Tally
-from armor.policies.base import Policy
-from armor.tables.columns import Rows
-from armor.tables.labels import MISSING, Key, KeyIndex
+from armor.models.counts import END, UNKNOWN, Counts
+from armor.models.tabular import Tabular
 
-MOST_STATES = 100_000
-MOST_PAIRS = 2_000_000
 MOST_STAGES = 10_000
 MOST_STAGED_PAIRS = 20_000_000
 MOST_STAGED_OUTCOMES = 300_000_000
 _SHORTER = "Leave out --horizon if no time limit ends the episodes, or use coarser states."
-_FLUKE = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Experience:
-    """States are numbered: first those acted in, then those seen only as a next state."""
-
-    keys: tuple[Key, ...]
-    examples: Rows  # one row for each state acted in
-    action_keys: tuple[Key, ...]
-    horizon: int | None
-    outcomes: Tally  # of the steps whose successor may be used
-    payments: Tally  # of every step, as if each ended its episode
-    starts: Floats  # by state; for independent rows, every row's state
+class Experience(Tabular):
+    outcomes: Counts  # of the steps whose successor may be used
+    payments: Counts  # of every step, as if each ended its episode
+    starts: Floats  # by state; for rows, every row's state
     presence: Floats  # stages × states: the steps taken there
-    independent_rows: bool
 
     @classmethod
     def of(cls, log: Log, horizon: int | None = None) -> Experience:
-        independent = log.one_step and log.next_state is not None
-        horizon = 1 if log.one_step and not independent else horizon
-        # A continuous column shows early, before millions of labels have been spelled.
-        for steps in (min(log.steps, MOST_STATES * 6 // 5), log.steps):
-            rows = log.state if steps == log.steps else log.state.take(np.arange(steps))
-            state, keys = rows.groups()
-            _check_size(len(keys), len(log.actions), horizon)
-        example = np.zeros(len(keys), dtype=np.int64)
-        example[state] = np.arange(log.steps)
-
-        following, keys = _following(log, state, keys, independent)
-        _check_size(len(keys), len(log.actions), horizon)
-        following = without_cut_bias(log, following, None if independent else horizon)
-        pair, known = state * len(log.actions) + log.action, following != UNKNOWN
-        if not independent:
-            _check_endings(log, pair, following)
-        stages, outcomes = horizon or 1, Tally.of(pair[known], following[known], log.reward[known])
+        seen = cls.numbering(log, horizon)
+        state, states, stages = seen.state, len(seen.keys), seen.horizon or 1
+        if stages > MOST_STAGES or stages * seen.pairs > MOST_STAGED_PAIRS:
+            raise InputError(
+                f"A horizon of {stages:,} with {seen.pairs:,} state-action pairs passes the "
+                f"certificate's limit of {MOST_STAGES:,} steps, or {MOST_STAGED_PAIRS:,} in all.",
+                _SHORTER,
+            )
+        pair, known = state * seen.actions + log.action, seen.following != UNKNOWN
+        outcomes = Counts.by_reward(
+            seen.shape, pair[known], seen.following[known], log.reward[known]
+        )
         if stages * len(outcomes.coarse.pair) > MOST_STAGED_OUTCOMES:
             raise InputError(
-                f"A horizon of {horizon:,} with {len(outcomes.coarse.pair):,} distinct outcomes "
+                f"A horizon of {stages:,} with {len(outcomes.coarse.pair):,} distinct outcomes "
                 f"passes the certificate's limit of {MOST_STAGED_OUTCOMES:,} in product.",
                 _SHORTER,
             )
-        place = state if stages == 1 else log.step * len(keys) + state
-        presence = np.bincount(place, minlength=stages * len(keys)).astype(np.float64)
+        place = state if stages == 1 else log.step * states + state
+        presence = np.bincount(place, minlength=stages * states).astype(np.float64)
         return cls(
-            keys=keys,
-            examples=log.state.take(example),
-            action_keys=log.actions,
-            horizon=horizon,
+            **vars(seen),
             outcomes=outcomes,
-            payments=Tally.of(pair, np.full(log.steps, END), log.reward),
-            starts=np.bincount(state[log.offsets[:-1]], minlength=len(keys)).astype(np.float64),
+            payments=Counts.by_reward(seen.shape, pair, np.full(log.steps, END), log.reward),
+            starts=np.bincount(state[log.offsets[:-1]], minlength=states).astype(np.float64),
             presence=presence.reshape(stages, -1),
-            independent_rows=independent,
         )
 
     @property
-    def actions(self) -> int:
-        return len(self.action_keys)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.keys), self.actions
-
-    @property
-    def pairs(self) -> int:
-        return len(self.keys) * self.actions
-
-    @cached_property
     def visits(self) -> Floats:
-        return sums(self.payments.pair, self.payments.count, self.pairs).reshape(self.shape)
+        return self.payments.visits
 
     @cached_property
-    def moves(self) -> Tally:
+    def moves(self) -> Counts:
         """The outcomes with their rewards ignored."""
-        outcomes = self.outcomes
-        unpaid = np.zeros(len(outcomes.pair))
-        return Tally.of(outcomes.pair, outcomes.successor, unpaid, outcomes.count)
+        seen, unpaid = self.outcomes, np.zeros(len(self.outcomes.pair))
+        return Counts.by_reward(self.shape, seen.pair, seen.successor, unpaid, seen.count)
 
     def by_pair(self, values: Floats) -> Floats:
         """Each state's value, repeated for its actions."""
         return np.repeat(values, self.actions)
-
-    def table(self, policy: Policy) -> Floats:
-        """A policy as states × actions. In states never acted in, uniform stands in for it."""
-        if others := [name for name in policy.columns if name not in self.examples.names]:
-            raise InputError(
-                "With --markov a policy may look only at the state, and this one reads more.",
-                "Add the column to --state, or give the policy as a table over the states.",
-                column=others[0],
-            )
-        choices = policy.choices(self.examples)
-        if choices.defer.any():
-            raise InputError(
-                "With --markov a policy must say what it does, and this one defers to the running "
-                "system.",
-                "Give its probabilities in every state as a table, with --baseline.",
-            )
-        table = np.full(self.shape, 1 / self.actions)
-        table[: self.examples.size] = choices.over(self.action_keys)[choices.cell]
-        return table
-
-
-def _following(
-    log: Log, state: Ints, keys: tuple[Key, ...], independent: bool
-) -> tuple[Ints, tuple[Key, ...]]:
-    """Each step's successor, and the states with those added that were only ever entered."""
-    following = successors(log, state)
-    cut = np.flatnonzero(independent | (following == UNKNOWN))
-    if log.next_state is None or len(cut) == 0:
-        return following, keys
-    width = len(log.next_state.names)  # it lacks the column of available actions, which is last
-    short = [key[:width] for key in keys]
-    if len(set(short)) < len(keys):
-        raise InputError(
-            "The available actions vary within a state, and --next-state does not give them.",
-            "Add what decides them to --state and --next-state.",
-            column=log.available,
-        )
-    group, entered = log.next_state.take(cut).groups()
-    index, known = KeyIndex(short), list(keys)
-    places = np.array([index.find(key) for key in entered], dtype=np.int64)
-    for place in np.flatnonzero(places < 0):
-        if set(entered[place]) == {MISSING}:
-            places[place] = END if independent else UNKNOWN
-        else:
-            places[place] = len(known)
-            known.append(entered[place] + (MISSING,) * (len(keys[0]) - width))
-    following[cut] = places[group]
-    marked = log.truncated if independent else None
-    if marked is not None and (blank := marked & (following == END)).any():
-        problem = "This row is cut off, yet has no next state."
-        raise log.error(int(blank.argmax()), None, problem, "Give the state that it led to.")
-    return following, tuple(known)
-
-
-def _check_endings(log: Log, pair: Ints, following: Ints) -> None:
-    """Refuse an undeclared time limit, which the model would blame on states and actions."""
-    last, longest = log.step == log.step.max(), int(log.lengths.max())
-    if (following[last] != END).any():
-        return
-    chances = np.bincount(pair, following == END)[pair[last]] / np.bincount(pair)[pair[last]]
-    if np.log(chances).sum() < np.log(_FLUKE / longest):
-        raise InputError(
-            f"All {last.sum():,} episodes that reached {longest:,} steps ended there, which their "
-            "states and actions do not explain.",
-            f"If that is a time limit, add --horizon {longest}. If logging stopped while they went "
-            "on, mark them with --truncated.",
-            file=log.source.name,
-        )
-
-
-def _check_size(states: int, actions: int, horizon: int | None) -> None:
-    if states > MOST_STATES or states * actions > MOST_PAIRS:
-        raise InputError(
-            f"At least {states:,} states with {actions:,} actions pass the certificate's limit of "
-            f"{MOST_STATES:,} states and {MOST_PAIRS:,} state-action pairs.",
-            "Use fewer or coarser state columns.",
-        )
-    if horizon and (horizon > MOST_STAGES or horizon * states * actions > MOST_STAGED_PAIRS):
-        raise InputError(
-            f"A horizon of {horizon:,} with {states * actions:,} state-action pairs passes the "
-            f"certificate's limit of {MOST_STAGES:,} steps, or {MOST_STAGED_PAIRS:,} in product.",
-            _SHORTER,
-        )

@@ -6,9 +6,8 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Floats
-from armor.models.counts import END
+from armor.models.counts import END, Counts
 from armor.pessimism.experience import Experience
-from armor.pessimism.tally import Tally
 from armor.tables.labels import describe
 
 Limits = tuple[float, float]
@@ -95,12 +94,12 @@ def _follow_steps(experience: Experience, ranges: Ranges, gamma: float) -> None:
 def _check(experience: Experience, ranges: Ranges, gamma: float) -> None:
     """Refuse when a logged step, with any future at all, would leave its state's range."""
 
-    def check(tally: Tally, stage: int, least: Floats, most: Floats) -> None:
-        state = tally.pair // experience.actions
+    def check(counts: Counts, stage: int, least: Floats, most: Floats) -> None:
+        state = counts.pair // experience.actions
         low, high = ranges.low[stage, state], ranges.high[stage, state]
-        slack = 1000 * _SLACK * (np.abs(low) + np.abs(high) + np.abs(tally.reward))
-        outside = np.fmax(tally.reward + gamma * least, low) > slack + np.fmin(
-            tally.reward + gamma * most, high
+        slack = 1000 * _SLACK * (np.abs(low) + np.abs(high) + np.abs(counts.reward))
+        outside = np.fmax(counts.reward + gamma * least, low) > slack + np.fmin(
+            counts.reward + gamma * most, high
         )
         if outside.any():
             raise _contradiction(experience, state[outside.argmax()])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike
 from armor.errors import InputError
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
-from armor.models.counts import END
+from armor.models.counts import END, Counts
 from armor.models.mdp import MDP
 from armor.pessimism.experience import Experience
 from armor.pessimism.finite import Mixture, Transitions, as_table, ending_chances
 from armor.pessimism.ranges import Limits
-from armor.pessimism.tally import Tally
 
 _MOST_DENSE = 10_000_000
 
@@ -123,7 +122,7 @@ def version_space(
 
 
 def _scores(models: Sequence[MDP], data: Log | Transitions, reward_range: Limits) -> Floats:
-    moves, payments = _tallies(data, models[0])
+    moves, payments = _counts(data, models[0])
     low, high = reward_range
     if not (low < high and ((low <= payments.reward) & (payments.reward <= high)).all()):
         raise InputError(
@@ -143,7 +142,7 @@ def _scores(models: Sequence[MDP], data: Log | Transitions, reward_range: Limits
     return np.array([one(model) for model in models])
 
 
-def _tallies(data: Log | Transitions, model: MDP) -> tuple[Tally, Tally]:
+def _counts(data: Log | Transitions, model: MDP) -> tuple[Counts, Counts]:
     """The steps whose successor is known, and all steps, in the model's numbering."""
     states, actions = model.shape
     if isinstance(data, Transitions):
@@ -151,8 +150,10 @@ def _tallies(data: Log | Transitions, model: MDP) -> tuple[Tally, Tally]:
             raise InputError("The columns differ in length.", "Give one value for every row.")
         pair = _numbers(data.state, 0, states) * actions + _numbers(data.action, 0, actions)
         following = _numbers(data.next_state, END, states)
-        tally = Tally.of(pair, following, np.asarray(data.reward, dtype=np.float64))
-        return tally, tally
+        counts = Counts.by_reward(
+            model.shape, pair, following, np.asarray(data.reward, dtype=np.float64)
+        )
+        return counts, counts
 
     seen = Experience.of(data, model.horizon)
     state, action = (
@@ -162,9 +163,10 @@ def _tallies(data: Log | Transitions, model: MDP) -> tuple[Tally, Tally]:
         for keys, n in ((seen.keys, states), (seen.action_keys, actions))
     )
 
-    def renumbered(tally: Tally) -> Tally:
-        pair = (state[:, None] * actions + action).ravel()[tally.pair]
-        return Tally(pair, np.append(state, END)[tally.successor], tally.reward, tally.count)
+    def renumbered(counts: Counts) -> Counts:
+        pair = (state[:, None] * actions + action).ravel()[counts.pair]
+        successor = np.append(state, END)[counts.successor]
+        return replace(counts, shape=model.shape, pair=pair, successor=successor)
 
     return renumbered(seen.moves), renumbered(seen.payments)
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from armor.kernel.arrays import Floats
-from armor.models.counts import UNKNOWN, Counts
+from armor.models.counts import UNKNOWN
 from armor.models.mdp import greedy
 from armor.models.shrinkage import prior_count
 from armor.search.cells import Cells
@@ -54,21 +54,21 @@ class Game:
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
-        moves, gamma = stationary(cells)
-        self.fitted = Counts.of_moves(moves).fitted(gamma)
+        counts, gamma = stationary(cells)
+        self.fitted = counts.fitted(gamma)
         visits = cells.visits
         self.shares = visits / cells.steps
 
         # A first look at the baseline's values tells how noisy each state's outcomes are.
         self.trust = visits / (visits + 1)
         values = self.fitted.state_values(self._acting(cells.baseline))
-        following = np.where(moves.following == UNKNOWN, moves.state, moves.following)
-        target = moves.reward + gamma * np.append(values, 0)[following]
-        target -= (moves.total(target).sum(axis=1) / cells.steps[:, 0])[moves.state]
-        squares = moves.total(target**2 + moves.scatter / moves.count).sum(axis=1, keepdims=True)
+        following = np.where(counts.successor == UNKNOWN, counts.state, counts.successor)
+        target = counts.reward + gamma * np.append(values, 0)[following]
+        target -= (counts.total(target).sum(axis=1) / cells.steps[:, 0])[counts.state]
+        squares = counts.total(target**2 + counts.scatter / counts.count).sum(axis=1, keepdims=True)
         pooled = max(float(squares.sum() / visits.sum()), 1e-300)
         self.variance = (squares + _VARIANCE_PRIOR * pooled) / (cells.steps + _VARIANCE_PRIOR)
-        sums = moves.total(target)
+        sums = counts.total(target)
         prior = prior_count(visits, sums, self._noise(squares, sums) * (1 - self.shares))
         self.trust = visits / (visits + prior)
         self.uncertainty = self.variance / (visits + prior) ** 2

@@ -12,9 +12,8 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
-from armor.models.counts import UNKNOWN, Counts, check_pairs, mean_choices, successors
+from armor.models.counts import UNKNOWN, Counts, check_pairs, mean_choices, positions, successors
 from armor.models.forecast import Grouping, labelling
-from armor.models.moves import Moves
 from armor.policies.base import Policy
 from armor.policies.table import TablePolicy
 from armor.search.task import Task
@@ -47,26 +46,22 @@ class Cells:
         return reduce(add, others, own)
 
     @cached_property
-    def moves(self) -> Moves:
-        return self.summed(partial(_moves, self.count, int(self.task.log.lengths.max())))
+    def counts(self) -> Counts:
+        return self.summed(partial(_counts, self.count, int(self.task.log.lengths.max())))
 
     @property
     def episodes(self) -> int:
         more = self.task.more.episodes if self.task.more and self.locate else 0
         return self.task.log.episodes + more
 
-    @cached_property
+    @property
     def visits(self) -> Floats:
-        return self.moves.total()
+        return self.counts.visits
 
     @cached_property
     def steps(self) -> Floats:
         """Each cell's number of steps, as a column."""
         return np.maximum(self.visits.sum(axis=1, keepdims=True), 1)
-
-    @cached_property
-    def counts(self) -> Counts:
-        return Counts.of_moves(self.moves)
 
     @cached_property
     def logger(self) -> Floats:
@@ -110,6 +105,6 @@ def _located(function: Callable[[Log, Ints], Any], locate: Grouping, log: Log, _
     return function(log, locate(log))
 
 
-def _moves(cells: int, limit: int, log: Log, index: Ints) -> Moves:
+def _counts(cells: int, limit: int, log: Log, index: Ints) -> Counts:
     state = np.where(index < 0, UNKNOWN, index)
-    return Moves.of(log, state, successors(log, state), cells, limit)
+    return Counts.of(log, state, successors(log, state), cells, positions(log, limit))
