@@ -5,7 +5,8 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Floats
 from armor.logs.log import Log
-from armor.policies.base import Choices, Policy
+from armor.models.logger_density import clipped
+from armor.policies.base import DEFER, Choices, Policy
 from armor.policies.continuous import DensityColumn
 from armor.policies.controller import Controller
 
@@ -33,11 +34,17 @@ def step_ratios(log: Log, policy: Policy) -> Floats:
 
     Given the past, its mean is at most 1: it lacks what the logger would never have done.
     """
+    if policy is log.logger or policy.keys == (DEFER,):
+        return np.ones(log.steps)
     if not isinstance(policy, Controller):
-        defers = policy is log.logger or log.continuous_action is not None
-        return np.ones(log.steps) if defers else ratios_of(log, log.choices(policy))
+        return ratios_of(log, log.choices(policy))
     rows = log.rows(policy.columns)
     if isinstance(policy, DensityColumn):
-        return policy.densities(rows) / logged_propensity(log)
+        return ratios_at(log, policy.densities(rows))
     assert log.continuous_action is not None
-    return policy.distribution(rows).density(log.continuous_action) / logged_propensity(log)
+    return ratios_at(log, policy.distribution(rows).density(log.continuous_action))
+
+
+def ratios_at(log: Log, density: Floats) -> Floats:
+    """From a policy's density at each logged action. A clipped action counts as never tried."""
+    return np.where(clipped(log), 0, density / logged_propensity(log))

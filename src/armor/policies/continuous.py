@@ -56,6 +56,9 @@ class DensityColumn(Controller):
             raise InputError("A density is negative.", "Correct it.", column=self.own_columns[0])
         return values
 
+    def has_density(self, rows: Rows) -> bool:
+        return True
+
     def distribution(self, rows: Rows) -> Distribution:
         raise InputError(
             "A policy given as density:COLUMN is known only at the logged actions.",
@@ -81,6 +84,13 @@ class NoisyController(Controller):
 
     def distribution(self, rows: Rows) -> Distribution:
         return NOISES[self.noise](np.clip(self.centres(rows), self.low, self.high), self.spread)
+
+    @property
+    def noise_words(self) -> str:
+        sizes = " and ".join(f"{spread:.2g}" for spread in self.spread)
+        if self.noise == "uniform":
+            return f"give or take up to {sizes}"
+        return f"plus normal noise of standard deviation {sizes}"
 
     def is_sound(self) -> bool:
         parts, shape = (self.low, self.high, self.spread), (len(self.action_columns),)

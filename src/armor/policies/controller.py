@@ -96,6 +96,10 @@ class Controller(Policy):
     @abstractmethod
     def distribution(self, rows: Rows) -> Distribution: ...
 
+    def has_density(self, rows: Rows) -> bool:
+        """Whether it adds noise in all these rows, without which no log can test it."""
+        return self.distribution(rows).has_density
+
     def normal(self, rows: Rows) -> tuple[Floats, Floats]:
         distribution = self.distribution(rows)
         return distribution.centre, distribution.spread

@@ -1,0 +1,250 @@
+"""Linear and tree rules for continuous actions, such as doses and prices.
+
+A rule is fitted to the kernel-smoothed estimate of its value (Kallus and Zhou, 2018). It grows one
+term or split at a time, while the estimate's gradient shows more than chance would. Each proposal
+adds noise to it, since only a policy with a density can be tested.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from math import e, log, pi, sqrt
+from typing import Any
+
+import numpy as np
+
+from armor.estimators.weights import logged_propensity
+from armor.kernel.arrays import Floats
+from armor.logs.log import Log
+from armor.policies.continuous import LinearController, NoisyController, TreeController
+from armor.policies.linear import Feature, design_matrix, features_of
+from armor.policies.tree import Split, leaves_of
+from armor.search.task import Proposal, Task
+from armor.tables.columns import Rows
+
+# How far the rule moves from the logger's, and the noise, in the logger's standard deviations.
+_PATH = ((0.5, 0.75), (1, 0.6), (1, 0.4), (1, 0.25), (1, 0.15), (1, 0.08))
+_MILDER = ((0.1, 0.95), (0.25, 0.87))  # for episodes of several steps, whose ratios multiply
+_MOST_VALUES = 2_000_000  # in the design matrix; beyond it, steps are thinned evenly
+_MOST_STEPS = 100_000
+_MOST_ROUNDS = 12
+_FEWEST_IN_LEAF = 30  # steps
+_CUTS = 32  # tried in each column
+
+
+def linear_rule(task: Task) -> list[Proposal]:
+    """The action is a sum of a few features."""
+    problem = _Problem.of(task)
+    design, weights = problem.design, problem.logger.copy()
+    used, bar = np.arange(design.shape[1]) == 0, _by_chance(weights.size)
+    for _ in range(_MOST_ROUNDS):
+        fixed = design[:, ~used] @ weights[~used]
+        weights[used] = problem.best(design[:, used], weights[used], fixed)
+        slopes = problem.slopes(design @ weights)
+        error = np.sqrt((design**2).T @ slopes**2) + 1e-300
+        evidence = np.where(used, 0, np.abs(design.T @ slopes / error).max(axis=1))
+        if evidence.max() < bar:
+            break
+        used |= evidence >= max(bar, evidence.max() / 2)
+    kept = np.flatnonzero(used | problem.logger.any(axis=1))
+    features = tuple(problem.features[place - 1] for place in kept[1:])
+    columns = tuple(dict.fromkeys(feature.column for feature in features))
+    kind = partial(LinearController, own_columns=columns, features=features)
+    return problem.path(kind, "weights", problem.logger[kept], weights[kept])
+
+
+def tree_rule(task: Task) -> list[Proposal]:
+    """A few yes-or-no questions lead to the action."""
+    problem, splits = _Problem.of(task), tuple[Split, ...]()
+    table = problem.actions.mean(axis=0, keepdims=True)
+    while True:
+        leaf = leaves_of(splits, problem.rows)
+        design = np.eye(len(table))[leaf]
+        table = problem.best(design, table)
+        slopes = problem.slopes(table[leaf])
+        offers = [(*_best_cut(problem, leaf == own, slopes), own) for own in range(len(table))]
+        _, split, own = max(offers, key=lambda offer: offer[0])
+        if split is None or len(table) == _MOST_ROUNDS:
+            break
+        splits, table = _grown(splits, own, split), np.vstack([table, table[own]])
+    columns = tuple(dict.fromkeys(split.column for split in splits))
+    logged = design.T @ problem.actions / design.sum(axis=0)[:, None]
+    kind = partial(TreeController, own_columns=columns, splits=splits)
+    return problem.path(kind, "table", logged, table)
+
+
+def noises(task: Task) -> Iterator[dict[str, Any]]:
+    """The fields of a `NoisyController` for a given rule, from the most noise to the least."""
+    spread = _Problem.of(task).spread
+    return (_noise(task.log, share * spread) for _, share in _PATH[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    task: Task
+    rows: Rows
+    features: tuple[Feature, ...]
+    design: Floats
+    actions: Floats
+    worth: Floats  # each step's surplus over its density, in no particular units
+    logger: Floats  # the weights of a linear rule that is near the logger's mean
+    spread: Floats  # the logger's standard deviation, by action column
+
+    @classmethod
+    def of(cls, task: Task) -> _Problem:
+        log, features = task.log, features_of(task.log.state)
+        assert log.continuous_action is not None
+        most = min(_MOST_STEPS, _MOST_VALUES // (1 + len(features)))
+        steps = np.arange(0, log.steps, 1 + log.steps // most)
+        rows, density = log.state.take(steps), logged_propensity(log)[steps]
+        design, actions = design_matrix(features, rows), log.continuous_action[steps]
+        logger = _sparse_regression(design, actions)
+        spread = np.maximum((actions - design @ logger).std(axis=0), 1e-12)
+        # A logger that is not linear leaves wide residuals, but its entropy tells its own noise.
+        own = np.exp(-np.log(density).mean() / len(spread)) / sqrt(2 * pi * e)
+        spread *= min(1, 1.2 * own / np.exp(np.log(spread).mean()))
+        worth = task.surplus[steps] / np.maximum(density, np.quantile(density, 0.02))
+        worth /= np.abs(worth).mean() or 1
+        return cls(task, rows, features, design, actions, worth, logger, spread)
+
+    def width(self, terms: int) -> Floats:
+        """The kernel's, which shrinks at the rate that suits the place of a peak."""
+        return self.spread * min(
+            1, 1.4 * (len(self.worth) / terms) ** (-1 / (6 + len(self.spread)))
+        )
+
+    def slopes(self, centres: Floats) -> Floats:
+        """Each step's part in the gradient of the value, by its centre."""
+        return self._terms(centres, np.maximum(self.width(1), 0.7 * self.spread))[1]
+
+    def best(self, design: Floats, start: Floats, fixed: Floats | float = 0.0) -> Floats:
+        """The weights of most value near `start`, found with a wide kernel and then a narrow."""
+        from scipy.optimize import minimize
+
+        scale = self.spread / np.sqrt(np.mean(design**2, axis=0))[:, None]
+
+        def loss(flat: Floats, width: Floats) -> tuple[float, Floats]:
+            move = flat.reshape(start.shape)
+            values, slopes = self._terms(fixed + design @ (start + scale * move), width)
+            gradient = design.T @ slopes * scale / len(values)
+            ridge = 1 / len(values)  # keeps a rule in place where the value is flat
+            return ridge * flat @ flat - values.mean(), 2 * ridge * flat - gradient.ravel()
+
+        flat = np.zeros(start.size)
+        for width in (self.spread, self.width(len(start))):
+            found = minimize(loss, flat, (width,), "L-BFGS-B", jac=True, options={"maxiter": 40})
+            flat = found.x
+        return start + scale * flat.reshape(start.shape)
+
+    def path(
+        self, kind: Callable[..., NoisyController], field: str, logged: Floats, best: Floats
+    ) -> list[Proposal]:
+        log = self.task.log
+        path = _PATH if log.steps == log.episodes else _MILDER + _PATH
+        return [
+            Proposal(
+                kind(**{field: logged + move * (best - logged)}, **_noise(log, share * self.spread))
+            )
+            for move, share in path[: self.task.most_rungs]
+        ]
+
+    def _terms(self, centres: Floats, width: Floats) -> tuple[Floats, Floats]:
+        gaps = (self.actions - centres) / width
+        values = self.worth * np.exp(-(gaps**2).sum(axis=1) / 2) * np.prod(self.spread / width)
+        return values, values[:, None] * gaps / width
+
+
+def _noise(log: Log, deviation: Floats) -> dict[str, Any]:
+    """Uniform noise, with which no action leaves the logged range.
+
+    Over several steps it is normal, unless the logger's is uniform: only like shapes stay close.
+    """
+    actions = log.continuous_action
+    assert actions is not None
+    low, high = actions.min(axis=0), actions.max(axis=0)
+    fields = {"action_columns": log.action_columns}
+    if log.steps > log.episodes and np.ptp(logged_propensity(log)) > 0:
+        return {**fields, "low": low, "high": high, "spread": deviation, "noise": "normal"}
+    reach = sqrt(3) * deviation
+    for place, column in enumerate(actions[:_MOST_STEPS].T):
+        # Where actions were rounded, any window of whole steps holds its fair number of values.
+        if 1 < len(values := np.unique(column)) < len(column) / 2:
+            half = np.median(np.diff(values)) / 2
+            reach[place] = half * max(1, round(reach[place] / half))
+    inset = np.minimum(reach * (1 + 1e-9), (high - low) / 2)
+    return {
+        **fields,
+        "low": low + inset,
+        "high": np.maximum(high - inset, low + inset),
+        "spread": reach,
+    }
+
+
+def _by_chance(tries: int) -> float:
+    """About the most standard errors that the best of so many tries on pure noise would show."""
+    return sqrt(2 * log(2 * tries))
+
+
+def _sparse_regression(design: Floats, targets: Floats) -> Floats:
+    """Least squares on the columns that forward selection finds to matter."""
+    used, weights = [0], np.zeros((design.shape[1], targets.shape[1]))
+    sizes, centred = design.std(axis=0) + 1e-300, design - design.mean(axis=0)
+    while True:
+        weights[used] = np.linalg.lstsq(design[:, used], targets)[0]
+        rest = targets - design[:, used] @ weights[used]
+        error = sqrt(len(rest)) * np.maximum(rest.std(axis=0), 1e-9 * targets.std(axis=0) + 1e-300)
+        evidence = np.abs(centred.T @ rest / error).max(axis=1) / sizes
+        if evidence.max() < _by_chance(weights.size) + 1 or len(used) > 4 * _MOST_ROUNDS:
+            return weights
+        used.append(int(evidence.argmax()))
+
+
+def _best_cut(problem: _Problem, inside: Any, slopes: Floats) -> tuple[float, Split | None]:
+    """The split of one leaf whose two sides pull furthest apart, if chance cannot explain it."""
+    pulls, size = slopes[inside] * problem.spread, int(inside.sum())
+    if size < 2 * _FEWEST_IN_LEAF or not problem.features:
+        return 0.0, None
+    pulls = pulls - pulls.mean(axis=0)
+    bar = _by_chance(8 * len(problem.features) * len(problem.spread))
+    best: tuple[float, Split | None] = 0.0, None
+    for feature, values in zip(problem.features, problem.design[inside, 1:].T, strict=True):
+        cuts = np.unique(np.quantile(values, np.arange(1, _CUTS) / _CUTS, method="lower"))
+        bins = np.searchsorted(cuts, values)
+
+        def below(weights: Any, bins: Any = bins, count: int = len(cuts)) -> Floats:
+            return np.bincount(bins, weights, count + 1).cumsum()[:-1]
+
+        share = below(None) / size
+        for pull in pulls.T:
+            squares = below(pull**2)
+            variance = (1 - share) ** 2 * squares + share**2 * (pull @ pull - squares)
+            evidence = np.abs(below(pull)) / np.sqrt(np.maximum(variance, 1e-300))
+            evidence[np.minimum(share, 1 - share) * size < _FEWEST_IN_LEAF] = 0
+            if evidence[place := int(evidence.argmax())] > max(bar, best[0]):
+                best = float(evidence[place]), _split(feature, values, cuts[place])
+    return best
+
+
+def _split(feature: Feature, values: Floats, cut: float) -> Split:
+    """At a round number that parts the values nearly as `cut` does. It has no children yet."""
+    if feature.label is not None:
+        return Split(feature.column, yes=0, no=0, labels=(feature.label,))
+    exact = feature.centre + feature.scale * float(cut + values[values > cut].min()) / 2
+    for digits in range(1, 18):
+        threshold = float(f"{exact:.{digits}g}")
+        yes = values <= (threshold - feature.centre) / feature.scale
+        if np.sum(yes != (values <= cut)) <= len(values) / _CUTS / 4:
+            break
+    return Split(feature.column, 0, 0, threshold, missing_is_yes=feature.centre <= threshold)
+
+
+def _grown(splits: tuple[Split, ...], leaf: int, split: Split) -> tuple[Split, ...]:
+    """`split` in the place of `leaf`. Its no side is a new, last leaf."""
+
+    def child(old: int) -> int:
+        return len(splits) if old == ~leaf else old
+
+    relinked = (replace(each, yes=child(each.yes), no=child(each.no)) for each in splits)
+    return (*relinked, replace(split, yes=~leaf, no=~(len(splits) + 1)))
