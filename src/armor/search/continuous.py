@@ -31,6 +31,8 @@ _MOST_VALUES = 2_000_000  # in the design matrix; beyond it, steps are thinned e
 _MOST_STEPS = 100_000
 _MOST_ROUNDS = 12
 _FEWEST_IN_LEAF = 30  # steps
+_WIDE = 0.8  # of the logger's standard deviation
+_TRIED = 16  # actions in each leaf, for each action column
 _CUTS = 32  # tried in each column
 
 
@@ -39,15 +41,21 @@ def linear_rule(task: Task) -> list[Proposal]:
     problem = _Problem.of(task)
     design, weights = problem.design, problem.logger.copy()
     used, bar = np.arange(design.shape[1]) == 0, _by_chance(weights.size)
-    for _ in range(_MOST_ROUNDS):
+    wide = _WIDE * problem.spread
+
+    def refit(width: Floats) -> None:
         fixed = design[:, ~used] @ weights[~used]
-        weights[used] = problem.best(design[:, used], weights[used], fixed)
-        slopes = problem.slopes(design @ weights)
+        weights[used] = problem.best(design[:, used], weights[used], width, fixed)
+
+    for round_ in range(_MOST_ROUNDS):
+        slopes = problem.terms(design @ weights, wide)[1]
         error = np.sqrt((design**2).T @ slopes**2) + 1e-300
         evidence = np.where(used, 0, np.abs(design.T @ slopes / error).max(axis=1))
-        if evidence.max() < bar:
+        if round_ and evidence.max() < bar:
             break
         used |= evidence >= max(bar, evidence.max() / 2)
+        refit(wide)
+    refit(problem.width(int(used.sum())))
     kept = np.flatnonzero(used | problem.logger.any(axis=1))
     features = tuple(problem.features[place - 1] for place in kept[1:])
     columns = tuple(dict.fromkeys(feature.column for feature in features))
@@ -57,18 +65,14 @@ def linear_rule(task: Task) -> list[Proposal]:
 
 def tree_rule(task: Task) -> list[Proposal]:
     """A few yes-or-no questions lead to the action."""
-    problem, splits = _Problem.of(task), tuple[Split, ...]()
-    table = problem.actions.mean(axis=0, keepdims=True)
-    while True:
-        leaf = leaves_of(splits, problem.rows)
-        design = np.eye(len(table))[leaf]
-        table = problem.best(design, table)
-        slopes = problem.slopes(table[leaf])
-        offers = [(*_best_cut(problem, leaf == own, slopes), own) for own in range(len(table))]
-        _, split, own = max(offers, key=lambda offer: offer[0])
-        if split is None or len(table) == _MOST_ROUNDS:
-            break
-        splits, table = _grown(splits, own, split), np.vstack([table, table[own]])
+    problem = _Problem.of(task)
+    tried = problem.actions[np.argsort(problem.actions[:, 0])]
+    tried = tried[np.linspace(0, len(tried) - 1, _TRIED * tried.shape[1]).astype(int)]
+    width = np.maximum(problem.width(1), 0.5 * problem.spread)
+    values = np.column_stack([problem.terms(action, width)[0] for action in tried])
+    splits = grow_tree(problem.features, problem.rows, problem.design, values)
+    design = np.eye(len(splits) + 1)[leaves_of(splits, problem.rows)]
+    table = problem.best(design, tried[(design.T @ values).argmax(axis=1)], problem.width(len(design.T)))
     columns = tuple(dict.fromkeys(split.column for split in splits))
     logged = design.T @ problem.actions / design.sum(axis=0)[:, None]
     kind = partial(TreeController, own_columns=columns, splits=splits)
@@ -115,28 +119,24 @@ class _Problem:
             1, 1.4 * (len(self.worth) / terms) ** (-1 / (6 + len(self.spread)))
         )
 
-    def slopes(self, centres: Floats) -> Floats:
-        """Each step's part in the gradient of the value, by its centre."""
-        return self._terms(centres, np.maximum(self.width(1), 0.7 * self.spread))[1]
-
-    def best(self, design: Floats, start: Floats, fixed: Floats | float = 0.0) -> Floats:
-        """The weights of most value near `start`, found with a wide kernel and then a narrow."""
+    def best(
+        self, design: Floats, start: Floats, width: Floats, fixed: Floats | float = 0.0
+    ) -> Floats:
+        """The weights of most value near `start`, for centres of `fixed` + `design` @ weights."""
         from scipy.optimize import minimize
 
         scale = self.spread / np.sqrt(np.mean(design**2, axis=0))[:, None]
 
-        def loss(flat: Floats, width: Floats) -> tuple[float, Floats]:
+        def loss(flat: Floats) -> tuple[float, Floats]:
             move = flat.reshape(start.shape)
-            values, slopes = self._terms(fixed + design @ (start + scale * move), width)
+            values, slopes = self.terms(fixed + design @ (start + scale * move), width)
             gradient = design.T @ slopes * scale / len(values)
             ridge = 1 / len(values)  # keeps a rule in place where the value is flat
             return ridge * flat @ flat - values.mean(), 2 * ridge * flat - gradient.ravel()
 
-        flat = np.zeros(start.size)
-        for width in (self.spread, self.width(len(start))):
-            found = minimize(loss, flat, (width,), "L-BFGS-B", jac=True, options={"maxiter": 40})
-            flat = found.x
-        return start + scale * flat.reshape(start.shape)
+        origin = np.zeros(start.size)
+        found = minimize(loss, origin, method="L-BFGS-B", jac=True, options={"maxiter": 40})
+        return start + scale * found.x.reshape(start.shape)
 
     def path(
         self, kind: Callable[..., NoisyController], field: str, logged: Floats, best: Floats
@@ -150,7 +150,8 @@ class _Problem:
             for move, share in path[: self.task.most_rungs]
         ]
 
-    def _terms(self, centres: Floats, width: Floats) -> tuple[Floats, Floats]:
+    def terms(self, centres: Floats, width: Floats) -> tuple[Floats, Floats]:
+        """Each step's part in the smoothed value of these centres, and in its gradient."""
         gaps = (self.actions - centres) / width
         values = self.worth * np.exp(-(gaps**2).sum(axis=1) / 2) * np.prod(self.spread / width)
         return values, values[:, None] * gaps / width
@@ -201,29 +202,44 @@ def _sparse_regression(design: Floats, targets: Floats) -> Floats:
         used.append(int(evidence.argmax()))
 
 
-def _best_cut(problem: _Problem, inside: Any, slopes: Floats) -> tuple[float, Split | None]:
-    """The split of one leaf whose two sides pull furthest apart, if chance cannot explain it."""
-    pulls, size = slopes[inside] * problem.spread, int(inside.sum())
-    if size < 2 * _FEWEST_IN_LEAF or not problem.features:
-        return 0.0, None
-    pulls = pulls - pulls.mean(axis=0)
-    bar = _by_chance(8 * len(problem.features) * len(problem.spread))
+def grow_tree(
+    features: tuple[Feature, ...], rows: Rows, design: Floats, values: Floats
+) -> tuple[Split, ...]:
+    """Splits whose two sides do best with different columns of `values`, which is rows × actions."""
+    splits: tuple[Split, ...] = ()
+    offers = {0: _best_cut(features, design, values)}
+    while len(offers) < _MOST_ROUNDS:
+        leaf = max(offers, key=lambda own: offers[own][0])
+        if (split := offers[leaf][1]) is None:
+            break
+        splits = _grown(splits, leaf, split)
+        leaves = leaves_of(splits, rows)
+        for own in (leaf, len(splits)):
+            offers[own] = _best_cut(features, design[leaves == own], values[leaves == own])
+    return splits
+
+
+def _best_cut(
+    features: tuple[Feature, ...], design: Floats, values: Floats
+) -> tuple[float, Split | None]:
+    """The split of one leaf that gains most beyond chance, and by how much."""
+    from scipy.sparse import csr_array
+
     best: tuple[float, Split | None] = 0.0, None
-    for feature, values in zip(problem.features, problem.design[inside, 1:].T, strict=True):
-        cuts = np.unique(np.quantile(values, np.arange(1, _CUTS) / _CUTS, method="lower"))
-        bins = np.searchsorted(cuts, values)
-
-        def below(weights: Any, bins: Any = bins, count: int = len(cuts)) -> Floats:
-            return np.bincount(bins, weights, count + 1).cumsum()[:-1]
-
-        share = below(None) / size
-        for pull in pulls.T:
-            squares = below(pull**2)
-            variance = (1 - share) ** 2 * squares + share**2 * (pull @ pull - squares)
-            evidence = np.abs(below(pull)) / np.sqrt(np.maximum(variance, 1e-300))
-            evidence[np.minimum(share, 1 - share) * size < _FEWEST_IN_LEAF] = 0
-            if evidence[place := int(evidence.argmax())] > max(bar, best[0]):
-                best = float(evidence[place]), _split(feature, values, cuts[place])
+    if (size := len(values)) < 2 * _FEWEST_IN_LEAF:
+        return best
+    gains = values - values[:, [values.sum(axis=0).argmax()]]
+    parts, bar = np.c_[gains, gains**2, np.ones(size)], _by_chance(4 * max(len(features), 1))
+    for feature, column in zip(features, design[:, 1:].T, strict=True):
+        cuts = np.unique(np.quantile(column, np.arange(1, _CUTS) / _CUTS, method="lower"))
+        bins = csr_array((np.ones(size), (np.searchsorted(cuts, column), np.arange(size))))
+        below = (bins @ parts).cumsum(axis=0)
+        sides = np.array([below, below[-1] - below])
+        gain, squares = np.split(sides[..., :-1], 2, axis=2)
+        merit = (gain - bar * np.sqrt(np.maximum(squares, 0))).max(axis=2).sum(axis=0)
+        merit[sides[..., -1].min(axis=0) < _FEWEST_IN_LEAF] = 0
+        if merit[place := int(merit.argmax())] > best[0]:
+            best = float(merit[place]), _split(feature, column, cuts[place])
     return best
 
 
