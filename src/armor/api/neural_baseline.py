@@ -54,8 +54,8 @@ class Baseline:
         """Why no test can judge a gain over this baseline, if none can."""
         if not isinstance(self.policy, Controller):
             return ""
-        spread = self.policy.normal(log.rows(self.policy.columns).take(np.arange(1)))[1]
-        return "" if spread.all() else "a test needs a baseline whose actions have a density"
+        noisy = self.policy.has_density(log.rows(self.policy.columns))
+        return "" if noisy else "a test needs a baseline whose actions have a density"
 
 
 def _demonstrations(source: Log | str, log: Log, test_follows: bool) -> Log:

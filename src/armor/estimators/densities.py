@@ -71,7 +71,7 @@ def density_noise(log: Log, policy: Policy, logger: Policy) -> tuple[Floats, Flo
     if not (isinstance(policy, Controller) and isinstance(logger, Controller)):
         return nothing, nothing
     own, guess = (each.distribution(log.rows(each.columns)) for each in (policy, logger))
-    if not own.has_density:
+    if not (own.has_density and {type(own), type(guess)} <= {Normal, Uniform}):
         return nothing, nothing
     largest, mean = _ratio_limits(own, guess)
     usable = largest < _LARGEST_RATIO  # which the state settles, before the action

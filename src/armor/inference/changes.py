@@ -1,14 +1,22 @@
 """What a candidate changes, and where, in the user's labels."""
 
+from itertools import pairwise
+from math import floor, log10
+
 import numpy as np
 
+from armor.estimators.weights import step_ratios
 from armor.inference.verdict import Change
 from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
 from armor.models.counts import mean_choices
 from armor.policies.base import Choices, Policy
+from armor.policies.continuous import DensityColumn, LinearController, TreeController
+from armor.policies.controller import Controller
+from armor.policies.layered import LayeredPolicy
+from armor.policies.scope import ScopedPolicy
 from armor.policies.table import TablePolicy
-from armor.policies.tree import TreePolicy, leaf_descriptions, leaves_of
+from armor.policies.tree import TreePolicy, leaves_of
 from armor.tables.labels import describe
 
 _MOST_CHANGES = 50
@@ -19,13 +27,8 @@ def changes_between(
     log: Log, baseline: Policy, candidate: Policy
 ) -> tuple[Change, tuple[Change, ...]]:
     """The change over all logged decisions, and the largest changes by state."""
-    if log.continuous_action is not None:
-        return Change(where="everywhere", share=1.0, moved=1.0, before={}, after={}), ()
-    old, new = log.choices(baseline), log.choices(candidate)
+    old, new, moved = _compared(log, baseline, candidate)
     keys = tuple(dict.fromkeys(old.keys + new.keys))
-    cell, own, other = pair_up(new.cell, old.cell, len(old.table))
-    moved = (np.abs(new.over(keys)[own] - old.over(keys)[other]).sum(axis=1) / 2)[cell]
-
     group, names = _groups(log, baseline, candidate, new)
     sizes = np.bincount(group, minlength=len(names))
     total = np.bincount(group, moved, len(names))
@@ -60,17 +63,59 @@ def changes_between(
     return overall, tuple(changes)
 
 
+def _compared(log: Log, baseline: Policy, candidate: Policy) -> tuple[Choices, Choices, Floats]:
+    """Both policies' choices, and the probability that moves to other actions at each step."""
+    if log.continuous_action is not None:
+        old, new = (_in_bands(log, log.continuous_action, each) for each in (baseline, candidate))
+        if log.propensity is None or not _has_density(log, baseline):
+            return old, new, np.full(log.steps, float(candidate is not baseline))
+        lost = np.maximum(step_ratios(log, baseline) - step_ratios(log, candidate), 0)
+        return old, new, lost / max(lost.mean(), 1)
+    old, new = log.choices(baseline), log.choices(candidate)
+    keys = tuple(dict.fromkeys(old.keys + new.keys))
+    cell, own, other = pair_up(new.cell, old.cell, len(old.table))
+    return old, new, (np.abs(new.over(keys)[own] - old.over(keys)[other]).sum(axis=1) / 2)[cell]
+
+
+def _has_density(log: Log, policy: Policy) -> bool:
+    return not isinstance(policy, Controller) or policy.has_density(log.rows(policy.columns))
+
+
+def _in_bands(log: Log, actions: Floats, policy: Policy) -> Choices:
+    """A continuous policy's chance of each fifth of the logged values of the first column."""
+    values, steps = actions[:, 0], np.arange(log.steps)
+    digits = 1 - floor(log10(values.std() or 1))
+    edges = np.unique(np.quantile(values, [0.2, 0.4, 0.6, 0.8]).round(digits))
+    words = [f"{edge:.10g}" for edge in edges]
+    names = [f"up to {words[0]}", *map(" to ".join, pairwise(words)), f"over {words[-1]}"]
+    prefix = f"{log.action_columns[0]} " * (len(log.action_columns) > 1)
+    keys = tuple((prefix + name,) for name in names)
+    if isinstance(policy, Controller) and not isinstance(policy, DensityColumn):
+        own = policy.distribution(log.rows(policy.columns))
+        spread = np.maximum(np.broadcast_to(own.spread, own.centre.shape)[:, :1], 1e-100)
+        below = own.standard_cdf((edges - own.centre[:, :1]) / spread)
+        return Choices(steps, np.diff(below, prepend=0, append=1), keys)
+    logged = np.eye(len(keys))[np.searchsorted(edges, values)]
+    return Choices(steps, logged * step_ratios(log, policy)[:, None], keys)
+
+
 def _groups(log: Log, baseline: Policy, candidate: Policy, new: Choices) -> tuple[Ints, list[str]]:
     """The candidate's own states or leaves; for other kinds, the action that it favours."""
-    rules = (rule for rule in candidate.rules if rule.own_columns and rule not in baseline.rules)
-    rule = next(rules, None)
-    if rule is None:
-        return np.zeros(log.steps, dtype=np.int64), ["everywhere"]
+    wrappers = (LayeredPolicy, ScopedPolicy)
+    rules = (rule for rule in candidate.parts if rule.own_columns or isinstance(rule, Controller))
+    own = (rule for rule in rules if rule not in baseline.parts and not isinstance(rule, wrappers))
+    whole = np.zeros(log.steps, dtype=np.int64)
+    if (rule := next(own, None)) is None:
+        return whole, ["everywhere"]
     rows = log.rows(rule.columns)
     if isinstance(rule, TablePolicy):
         group, states = rows.groups(rule.own_columns)
         return group, [describe(rule.own_columns, state) for state in states]
     if isinstance(rule, TreePolicy):
-        return leaves_of(rule.splits, rows), leaf_descriptions(rule.splits)
+        return rule.own_choices(rows)[0], rule.descriptions()
+    if isinstance(rule, TreeController):
+        return leaves_of(rule.splits, rows), rule.descriptions()
+    if isinstance(rule, Controller):
+        return whole, [rule.formula if isinstance(rule, LinearController) else "everywhere"]
     names = [f"where it favours {' + '.join(key)}" for key in new.keys]
     return new.table.argmax(axis=1)[new.cell], names

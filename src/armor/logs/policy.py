@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from armor.errors import InputError, suggest
+from armor.logs.deployment import with_proposals
 from armor.logs.log import Log
 from armor.options import name_of
+from armor.policies.amendment import needs_proposal
 from armor.policies.base import DEFER, ROUNDING, Policy, holds_probabilities
 from armor.policies.columns import (
     ActionColumnPolicy,
@@ -27,6 +29,7 @@ from armor.policies.function import (
     is_model,
     model_name,
 )
+from armor.policies.layered import proposal_columns
 from armor.policies.read import MAX_CELLS, action_column, is_saved, read_policy, table_policy
 from armor.policies.table import TablePolicy, everywhere
 from armor.tables.labels import (
@@ -61,6 +64,7 @@ def as_policy(log: Log, spec: Any) -> Policy:
     name = str(spec) if isinstance(spec, str | PathLike) else "the policy"
     if isinstance(spec, Policy) or is_saved(spec):
         policy = read_policy(spec)
+        policy = with_proposals(log, policy) if needs_proposal(policy) else policy
     elif is_model(spec):
         policy = _called(log, spec)
     else:
@@ -90,7 +94,9 @@ def columns_read_by(spec: Any, table: Source) -> list[str]:
     if kind == "column":
         return list(name_list(detail))
     if isinstance(spec, Policy) or is_saved(spec):
-        return list(filter(table.has, read_policy(spec).columns))
+        policy = read_policy(spec)
+        proposals = proposal_columns(policy.action_columns) if needs_proposal(policy) else ()
+        return list(filter(table.has, (*policy.columns, *proposals)))
     return list(
         filter(table.has, fitted_columns(spec) if is_model(spec) else open_table(spec).names)
     )

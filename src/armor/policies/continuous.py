@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -11,11 +12,12 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Floats
 from armor.policies.base import Policy
+from armor.policies.coding import numbers_in
 from armor.policies.controller import Controller, Distribution, Normal, Uniform
 from armor.policies.linear import Feature, design_matrix
-from armor.policies.tree import Split, TreePolicy, leaves_of, numbers_in
+from armor.policies.tree import Split, is_tree, leaf_descriptions, leaves_of
 from armor.tables.columns import Rows
-from armor.tables.labels import name_list
+from armor.tables.labels import describe, name_list
 
 NOISES: dict[str, type[Distribution]] = {"normal": Normal, "uniform": Uniform}
 
@@ -92,6 +94,10 @@ class NoisyController(Controller):
             return f"give or take up to {sizes}"
         return f"plus normal noise of standard deviation {sizes}"
 
+    def _setting(self, values: Iterable[str]) -> str:
+        pairs = zip(self.action_columns, values, strict=True)
+        return ", ".join([*map(" = ".join, pairs), self.noise_words])
+
     def is_sound(self) -> bool:
         parts, shape = (self.low, self.high, self.spread), (len(self.action_columns),)
         return (
@@ -110,6 +116,25 @@ class LinearController(NoisyController):
     def centres(self, rows: Rows) -> Floats:
         return design_matrix(self.features, rows) @ self.weights
 
+    @property
+    def formula(self) -> str:
+        """The rule in the columns' own units."""
+        scales, centres = np.array([(1, 0), *((f.scale, f.centre) for f in self.features)]).T
+        weights = self.weights / scales[:, None]
+        weights[0] -= centres @ weights
+        names = [
+            f.column if f.label is None else f"[{describe([f.column], (f.label,))}]"
+            for f in self.features
+        ]
+        return self._setting(
+            f"{own[0]:.4g}"
+            + "".join(
+                f" {'−' if weight < 0 else '+'} {abs(weight):.3g} × {name}"
+                for weight, name in zip(own[1:], names, strict=True)
+            )
+            for own in weights.T
+        )
+
     def is_sound(self) -> bool:
         return (
             super().is_sound()
@@ -127,19 +152,21 @@ class TreeController(NoisyController):
     def centres(self, rows: Rows) -> Floats:
         return self.table[leaves_of(self.splits, rows)]
 
+    def descriptions(self) -> list[str]:
+        """Each leaf and its action, in words."""
+        actions = np.clip(self.table, self.low, self.high)
+        return [
+            f"{leaf}: {self._setting(f'{value:.4g}' for value in action)}"
+            for leaf, action in zip(leaf_descriptions(self.splits), actions, strict=True)
+        ]
+
     def is_sound(self) -> bool:
-        shape = TreePolicy(
-            action_columns=("",),
-            own_keys=(("",),),
-            own_columns=self.own_columns,
-            splits=self.splits,
-            table=np.ones((len(self.table), 1)),
-        )
         return (
             super().is_sound()
             and self.table.shape == (len(self.splits) + 1, len(self.action_columns))
             and bool(np.isfinite(self.table).all())
-            and shape.is_sound()
+            and is_tree(self.splits)
+            and all(split.column in self.own_columns for split in self.splits)
         )
 
 

@@ -39,6 +39,11 @@ class Distribution(ABC):
     def has_density(self) -> bool:
         return bool(np.all(self.spread > 0))
 
+    @property
+    def deviation(self) -> Floats:
+        """The noise's standard deviation."""
+        return self.spread / sqrt(3) if isinstance(self, Uniform) else self.spread
+
     def density(self, actions: Floats) -> Floats:
         """At each row's action. Without noise it is 0, since a log never holds just the centre."""
         spread = np.where(self.spread > 0, self.spread, np.inf)

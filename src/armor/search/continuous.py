@@ -1,16 +1,16 @@
 """Linear and tree rules for continuous actions, such as doses and prices.
 
-A rule is fitted to the kernel-smoothed estimate of its value (Kallus and Zhou, 2018). It grows one
-term or split at a time, while the estimate's gradient shows more than chance would. Each proposal
-adds noise to it, since only a policy with a density can be tested.
+A rule is fitted to the kernel-smoothed estimate of its value (Kallus and Zhou, 2018). It grows by
+terms or splits that gain more than chance would. Each proposal adds noise to it, since only a
+policy with a density can be tested.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from math import e, log, pi, sqrt
+from math import e, pi, sqrt
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.policies.continuous import LinearController, NoisyController, TreeController
 from armor.policies.linear import Feature, design_matrix, features_of
-from armor.policies.tree import Split, leaves_of
+from armor.policies.tree import leaves_of
+from armor.search.policy_tree import by_chance, grow_tree
 from armor.search.task import Proposal, Task
 from armor.tables.columns import Rows
 
@@ -30,31 +31,27 @@ _MILDER = ((0.1, 0.95), (0.25, 0.87))  # for episodes of several steps, whose ra
 _MOST_VALUES = 2_000_000  # in the design matrix; beyond it, steps are thinned evenly
 _MOST_STEPS = 100_000
 _MOST_ROUNDS = 12
-_FEWEST_IN_LEAF = 30  # steps
-_WIDE = 0.8  # of the logger's standard deviation
 _TRIED = 16  # actions in each leaf, for each action column
-_CUTS = 32  # tried in each column
 
 
 def linear_rule(task: Task) -> list[Proposal]:
     """The action is a sum of a few features."""
     problem = _Problem.of(task)
     design, weights = problem.design, problem.logger.copy()
-    used, bar = np.arange(design.shape[1]) == 0, _by_chance(weights.size)
-    wide = _WIDE * problem.spread
+    used, bar = np.arange(design.shape[1]) == 0, by_chance(weights.size)
 
     def refit(width: Floats) -> None:
         fixed = design[:, ~used] @ weights[~used]
         weights[used] = problem.best(design[:, used], weights[used], width, fixed)
 
     for round_ in range(_MOST_ROUNDS):
-        slopes = problem.terms(design @ weights, wide)[1]
+        slopes = problem.terms(design @ weights, problem.spread)[1]
         error = np.sqrt((design**2).T @ slopes**2) + 1e-300
         evidence = np.where(used, 0, np.abs(design.T @ slopes / error).max(axis=1))
         if round_ and evidence.max() < bar:
             break
         used |= evidence >= max(bar, evidence.max() / 2)
-        refit(wide)
+        refit(problem.spread)
     refit(problem.width(int(used.sum())))
     kept = np.flatnonzero(used | problem.logger.any(axis=1))
     features = tuple(problem.features[place - 1] for place in kept[1:])
@@ -72,7 +69,9 @@ def tree_rule(task: Task) -> list[Proposal]:
     values = np.column_stack([problem.terms(action, width)[0] for action in tried])
     splits = grow_tree(problem.features, problem.rows, problem.design, values)
     design = np.eye(len(splits) + 1)[leaves_of(splits, problem.rows)]
-    table = problem.best(design, tried[(design.T @ values).argmax(axis=1)], problem.width(len(design.T)))
+    table = problem.best(
+        design, tried[(design.T @ values).argmax(axis=1)], problem.width(len(design.T))
+    )
     columns = tuple(dict.fromkeys(split.column for split in splits))
     logged = design.T @ problem.actions / design.sum(axis=0)[:, None]
     kind = partial(TreeController, own_columns=columns, splits=splits)
@@ -183,11 +182,6 @@ def _noise(log: Log, deviation: Floats) -> dict[str, Any]:
     }
 
 
-def _by_chance(tries: int) -> float:
-    """About the most standard errors that the best of so many tries on pure noise would show."""
-    return sqrt(2 * log(2 * tries))
-
-
 def _sparse_regression(design: Floats, targets: Floats) -> Floats:
     """Least squares on the columns that forward selection finds to matter."""
     used, weights = [0], np.zeros((design.shape[1], targets.shape[1]))
@@ -197,70 +191,6 @@ def _sparse_regression(design: Floats, targets: Floats) -> Floats:
         rest = targets - design[:, used] @ weights[used]
         error = sqrt(len(rest)) * np.maximum(rest.std(axis=0), 1e-9 * targets.std(axis=0) + 1e-300)
         evidence = np.abs(centred.T @ rest / error).max(axis=1) / sizes
-        if evidence.max() < _by_chance(weights.size) + 1 or len(used) > 4 * _MOST_ROUNDS:
+        if evidence.max() < by_chance(weights.size) + 1 or len(used) > 4 * _MOST_ROUNDS:
             return weights
         used.append(int(evidence.argmax()))
-
-
-def grow_tree(
-    features: tuple[Feature, ...], rows: Rows, design: Floats, values: Floats
-) -> tuple[Split, ...]:
-    """Splits whose two sides do best with different columns of `values`, which is rows × actions."""
-    splits: tuple[Split, ...] = ()
-    offers = {0: _best_cut(features, design, values)}
-    while len(offers) < _MOST_ROUNDS:
-        leaf = max(offers, key=lambda own: offers[own][0])
-        if (split := offers[leaf][1]) is None:
-            break
-        splits = _grown(splits, leaf, split)
-        leaves = leaves_of(splits, rows)
-        for own in (leaf, len(splits)):
-            offers[own] = _best_cut(features, design[leaves == own], values[leaves == own])
-    return splits
-
-
-def _best_cut(
-    features: tuple[Feature, ...], design: Floats, values: Floats
-) -> tuple[float, Split | None]:
-    """The split of one leaf that gains most beyond chance, and by how much."""
-    from scipy.sparse import csr_array
-
-    best: tuple[float, Split | None] = 0.0, None
-    if (size := len(values)) < 2 * _FEWEST_IN_LEAF:
-        return best
-    gains = values - values[:, [values.sum(axis=0).argmax()]]
-    parts, bar = np.c_[gains, gains**2, np.ones(size)], _by_chance(4 * max(len(features), 1))
-    for feature, column in zip(features, design[:, 1:].T, strict=True):
-        cuts = np.unique(np.quantile(column, np.arange(1, _CUTS) / _CUTS, method="lower"))
-        bins = csr_array((np.ones(size), (np.searchsorted(cuts, column), np.arange(size))))
-        below = (bins @ parts).cumsum(axis=0)
-        sides = np.array([below, below[-1] - below])
-        gain, squares = np.split(sides[..., :-1], 2, axis=2)
-        merit = (gain - bar * np.sqrt(np.maximum(squares, 0))).max(axis=2).sum(axis=0)
-        merit[sides[..., -1].min(axis=0) < _FEWEST_IN_LEAF] = 0
-        if merit[place := int(merit.argmax())] > best[0]:
-            best = float(merit[place]), _split(feature, column, cuts[place])
-    return best
-
-
-def _split(feature: Feature, values: Floats, cut: float) -> Split:
-    """At a round number that parts the values nearly as `cut` does. It has no children yet."""
-    if feature.label is not None:
-        return Split(feature.column, yes=0, no=0, labels=(feature.label,))
-    exact = feature.centre + feature.scale * float(cut + values[values > cut].min()) / 2
-    for digits in range(1, 18):
-        threshold = float(f"{exact:.{digits}g}")
-        yes = values <= (threshold - feature.centre) / feature.scale
-        if np.sum(yes != (values <= cut)) <= len(values) / _CUTS / 4:
-            break
-    return Split(feature.column, 0, 0, threshold, missing_is_yes=feature.centre <= threshold)
-
-
-def _grown(splits: tuple[Split, ...], leaf: int, split: Split) -> tuple[Split, ...]:
-    """`split` in the place of `leaf`. Its no side is a new, last leaf."""
-
-    def child(old: int) -> int:
-        return len(splits) if old == ~leaf else old
-
-    relinked = (replace(each, yes=child(each.yes), no=child(each.no)) for each in splits)
-    return (*relinked, replace(split, yes=~leaf, no=~(len(splits) + 1)))

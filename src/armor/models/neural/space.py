@@ -87,8 +87,8 @@ class Space:
     def chosen(self, policy: Policy, rows: Rows) -> tuple[Floats, Floats]:
         """Mean actions and their spreads; or probabilities, and each row's chance of deferring."""
         if isinstance(policy, Controller):
-            means, spread = policy.normal(rows)
-            return self.scaled(means), spread / self.half_range
+            own = policy.distribution(rows)
+            return self.scaled(own.centre), own.deviation / self.half_range
         choices = policy.choices(rows)
         deferring = np.where(choices.defer > ROUNDING, choices.defer, 0)
         return choices.over(self.keys)[choices.cell], deferring[choices.cell]

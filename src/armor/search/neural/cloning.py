@@ -50,10 +50,10 @@ def reference_for(settings: Neural, baseline: Policy, logs: Sequence[Log], seed:
     if _answers_anywhere(baseline, log):
         asked.append(_scattered(log, np.random.default_rng(seed)))
     if isinstance(baseline, Controller):
-        answers = [baseline.normal(rows) for rows in asked]
-        space = Space.of(logs, more=[means for means, _ in answers])
-        actions = [space.scaled(means) for means, _ in answers]
-        spread = answers[0][1] / space.half_range
+        answers = [baseline.distribution(rows) for rows in asked]
+        space = Space.of(logs, more=[answer.centre for answer in answers])
+        actions = [space.scaled(answer.centre) for answer in answers]
+        spread = np.atleast_2d(answers[0].deviation).mean(axis=0) / space.half_range
     else:
         space, spread = Space.of(logs, [key for key in baseline.keys if key != DEFER]), np.zeros(1)
         actions = [space.chosen(baseline, rows)[0] for rows in asked]
