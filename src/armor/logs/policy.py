@@ -1,6 +1,5 @@
 """Whatever the user gives as a policy, as a `Policy` that fits a log."""
 
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,10 @@ import numpy as np
 from armor.errors import InputError, suggest
 from armor.logs.deployment import with_proposals
 from armor.logs.log import Log
+from armor.logs.policy_checks import CONTINUOUS_FORMS, checked
 from armor.options import name_of
 from armor.policies.amendment import needs_proposal
-from armor.policies.base import DEFER, ROUNDING, Policy, holds_probabilities
+from armor.policies.base import Policy
 from armor.policies.columns import (
     ActionColumnPolicy,
     ProbabilityColumnsPolicy,
@@ -20,7 +20,6 @@ from armor.policies.columns import (
     sums_to_one,
 )
 from armor.policies.continuous import ColumnController, DensityColumn, is_number
-from armor.policies.controller import Controller
 from armor.policies.function import (
     FunctionController,
     FunctionPolicy,
@@ -31,24 +30,17 @@ from armor.policies.function import (
 )
 from armor.policies.layered import proposal_columns
 from armor.policies.read import MAX_CELLS, action_column, is_saved, read_policy, table_policy
-from armor.policies.table import TablePolicy, everywhere
+from armor.policies.table import everywhere
 from armor.tables.labels import (
     Key,
-    KeyIndex,
-    describe,
     find_name,
-    folded,
     in_order,
-    is_typo,
     label_of,
     name_list,
     shortest,
 )
 from armor.tables.read import open_table
 from armor.tables.source import Source
-
-_MOST_COMPARED = 100_000  # pairs of labels, in the search for typos
-_CONTINUOUS = "Write normal:MEAN:SD, point:ACTION or density:COLUMN, with numbers or columns."
 
 
 def as_policy(log: Log, spec: Any) -> Policy:
@@ -69,11 +61,7 @@ def as_policy(log: Log, spec: Any) -> Policy:
         policy = _called(log, spec)
     else:
         policy = _discrete(log, spec) if log.continuous_action is None else _continuous(log, spec)
-    _check_kind(log, policy, name)
-    policy = _in_the_logs_names(log, policy, name)
-    _check_actions(log, policy, name)
-    _check_states(log, policy, name)
-    return policy
+    return checked(log, policy, name)
 
 
 policy_for = as_policy
@@ -133,7 +121,9 @@ def _continuous(log: Log, spec: Any) -> Policy:
     parts = [tuple(map(str.strip, part.split(","))) for part in detail.split(":")]
     sizes = {"normal": 2, "point": 1, "always": 1, "column": 1, "density": 1}
     if len(parts) != sizes.get(kind) or not all(map(all, parts)):
-        raise InputError("The log's actions are continuous, and this policy is not.", _CONTINUOUS)
+        raise InputError(
+            "The log's actions are continuous, and this policy is not.", CONTINUOUS_FORMS
+        )
     width = 1 if kind == "density" else len(log.action_columns)
     for items in parts:
         if len(items) not in (1, width):
@@ -238,73 +228,3 @@ def _table(log: Log, spec: Any) -> Policy:
             file=table.name,
         )
     return table_policy(table, log.action_columns if named_alike else (action_column(table),))
-
-
-def _check_kind(log: Log, policy: Policy, name: str) -> None:
-    continuous, widths = log.continuous_action is not None, {len(policy.action_columns)}
-    if isinstance(policy, Controller) and not continuous:
-        raise InputError("This policy is over continuous actions.", "Add --continuous.", file=name)
-    if continuous and not isinstance(policy, Controller) and policy.keys != (DEFER,):
-        problem = "The log's actions are continuous, and this policy is not."
-        raise InputError(problem, _CONTINUOUS, file=name)
-    if not isinstance(policy, Controller):
-        widths = {len(key) for key in policy.keys if key != DEFER}
-    if widths - {len(log.action_columns)}:
-        problem = (
-            f"The log's actions are {', '.join(log.action_columns)}, and the policy's are not."
-        )
-        raise InputError(problem, "Give the policy the same action columns.", file=name)
-
-
-def _in_the_logs_names(log: Log, policy: Policy, name: str) -> Policy:
-    for column in policy.columns:
-        if column not in log.state.columns and not log.source.has(column):
-            problem = f"The policy looks at this column, which {log.source.name} lacks."
-            cure = suggest(column, [*filter(None, log.source.names), "probability"])
-            raise InputError(problem, cure, file=name, column=column)
-        if folded(column) in map(folded, (*log.action_columns, log.reward_column)):
-            problem = "A policy cannot look at this: it is not known until the action is chosen."
-            raise InputError(problem, "Take it out of the policy.", file=name, column=column)
-    columns = policy.own_columns
-    if isinstance(policy, TablePolicy):
-        columns = tuple(find_name(column, log.state.names) or column for column in columns)
-    if (policy.action_columns, policy.own_columns) == (log.action_columns, columns):
-        return policy
-    return replace(policy, action_columns=log.action_columns, own_columns=columns)
-
-
-def _check_actions(log: Log, policy: Policy, name: str) -> None:
-    """A policy may take actions that were never logged, but not misspell those that were."""
-    logged, own = KeyIndex(log.actions), KeyIndex(policy.keys)
-    keys = [key for key in policy.keys if key != DEFER]
-    strange = ["+".join(key) for key in keys if logged.find(key) < 0]
-    unused = ["+".join(key) for key in log.actions if own.find(key) < 0]
-    known = ["+".join(key) for key in log.actions]
-    for text in strange:
-        slips = len(strange) * len(known) <= _MOST_COMPARED and any(is_typo(text, k) for k in known)
-        if slips or (unused and len(strange) == len(keys)):
-            problem = f"The policy's action {text!r} is not among the log's."
-            raise InputError(problem, suggest(text, known), file=name, column=log.action_columns[0])
-
-
-def _check_states(log: Log, policy: Policy, name: str) -> None:
-    rows = log.rows(policy.columns)
-    if isinstance(policy, TablePolicy) and policy.fallback is None:
-        cell, table = policy.own_choices(rows)
-        if (omitted := (table.sum(axis=1) < 1 - ROUNDING)[cell]).any() and policy.own_columns:
-            step = int(np.flatnonzero(omitted)[log.origin[omitted].argmin()])
-            state = describe(policy.own_columns, rows.groups(policy.own_columns)[1][cell[step]])
-            problem = f"This row has {state}, which {name} omits."
-            listed = (describe(policy.own_columns, key) for key in policy.states[:1000])
-            near = [text for text in listed if is_typo(text, state)]
-            cure = f"Correct its {near[0]}." if near else "Add that state to the policy."
-            raise log.error(step, policy.own_columns[0], problem, cure)
-    elif isinstance(policy, DensityColumn):
-        policy.densities(rows)
-    elif isinstance(policy, Controller):
-        policy.distribution(rows)
-    else:
-        choices = policy.choices(rows)  # a class of the user's own may answer anything
-        if not holds_probabilities(choices.table, (len(choices.table), len(choices.keys))):
-            problem = "The policy's probabilities are not a distribution."
-            raise InputError(problem, "Give numbers from 0 to 1 that sum to 1.", file=name)

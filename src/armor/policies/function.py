@@ -1,6 +1,5 @@
 """A Python function or a fitted model, as a policy. A file cannot hold one."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from armor.errors import InputError, suggest
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
 from armor.policies.columns import sums_to_one
+from armor.policies.continuous import is_number
 from armor.policies.controller import Controller, Normal
 from armor.tables.columns import Column, NumberColumn, Rows, TimeColumn, column_of
 from armor.tables.labels import MISSING, Key, KeyIndex, label_of, native
@@ -40,15 +40,20 @@ def fitted_columns(model: Any) -> tuple[str, ...]:
     """The columns that a model was fitted to, in their order, if it remembers their names."""
     owner = _owner(model)
     names = getattr(owner, "feature_names_in_", None)
-    if names is None and callable(getattr(owner, "feature_name", None)):
-        names = owner.feature_name()
+    for method in ("feature_name", "policy_feature_names"):  # LightGBM's, and EconML's
+        if names is None and callable(getattr(owner, method, None)):
+            names = getattr(owner, method)()
     named = () if names is None else tuple(map(str, names))
-    return () if all(re.fullmatch(r"Column_\d+", name) for name in named) else named
+    made_up = (tuple(f"{stem}{place}" for place in range(len(named))) for stem in ("Column_", "X"))
+    return () if named in made_up else named
 
 
 def classes_of(model: Any) -> tuple[Key, ...]:
     """A classifier's actions, in the order of its chances."""
-    return tuple(map(_key, getattr(_owner(model), "classes_", ())))
+    classes = getattr(owner := _owner(model), "classes_", ())
+    if hasattr(owner, "policy_treatment_names"):  # EconML's are sorted, unless it was given them
+        classes = getattr(owner, "categories", ())
+    return () if isinstance(classes, str) else tuple(map(_key, classes))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -168,6 +173,8 @@ class FunctionPolicy(Called):
         if (place := index.find(key)) < 0 and (place := index.find(counted)) < 0:
             chose = f"{model_name(self.model)} chose {'+'.join(key)!r}"
             cure = suggest("+".join(key), map("+".join, self.own_keys))
+            if "." in key[0] and is_number(key[0]):
+                cure = "If that is a score, give a function that turns it into an action."
             raise InputError(f"{chose}, which is not among the log's actions.", cure)
         return place
 
