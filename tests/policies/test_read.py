@@ -63,9 +63,8 @@ def test_a_policy_that_is_no_table_writes_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_saved_policies_and_small_tables_load_without_duckdb(tmp_path):
+def test_saved_policies_load_without_the_readers(tmp_path):
     read_policy(TABLE).save(tmp_path / "policy.npz")
-    write_policy_table(tmp_path / "policy.csv", read_policy(TABLE))
     code = "import armor, sys; list(map(armor.read_policy, sys.argv[1:]))\n"
-    code += "sys.exit('duckdb' in sys.modules)"
+    code += "sys.exit(bool({'duckdb', 'narwhals', 'bs4'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code, *tmp_path.iterdir()]).returncode == 0

@@ -1,13 +1,11 @@
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from armor.kernel.arrays import mix
 from armor.tables.columns import column_of
-from armor.tables.ids import hashes_of, ranks_of
-from armor.tables.labels import rank
-from armor.tables.packed import PackedColumn
+from armor.tables.ids import IdColumn, hashes_of, ranks_of
+from armor.tables.labels import labels_of, rank
 
 
 def plain_hash(label):
@@ -34,9 +32,9 @@ def test_whole_numbers_hash_alike_in_any_type():
 
 @given(st.lists(st.text("019-a", min_size=1, max_size=3), min_size=1, max_size=8))
 def test_ranks_put_numbers_first_and_by_size(labels):
-    assert [labels[row] for row in np.argsort(ranks_of(column_of(labels)))] == sorted(
-        labels, key=rank
-    )
+    labels = labels_of(labels)
+    order = np.argsort(ranks_of(column_of(labels)))
+    assert [labels[row] for row in order] == sorted(labels, key=rank)
 
 
 @settings(max_examples=300)
@@ -46,18 +44,11 @@ def test_ranks_put_numbers_first_and_by_size(labels):
         min_size=1,
     )
 )
-def test_packed_ids_behave_like_any_other_text(ids):
+def test_fixed_ids_behave_like_any_other_text(ids):
     ids = [f"order-{text}" for text in ids]
-    packed, plain = PackedColumn.of_ids(ids), column_of(ids)
-    assert (packed.labels[0].tolist(), packed.labels[1]) == (
+    fixed, plain = IdColumn(np.array(ids, dtype="S")), column_of(ids)
+    assert (fixed.labels[0].tolist(), fixed.labels[1]) == (
         plain.labels[0].tolist(),
         plain.labels[1],
     )
-    assert (hashes_of(packed) == hashes_of(plain)).all()
-
-
-@pytest.mark.parametrize(
-    "odd", ["", "true", "1234567", "1.5e+10", " padded", "caf\u00e9-1", "two\nlines"]
-)
-def test_cells_that_need_tidying_are_not_packed(odd):
-    assert PackedColumn.of_ids([odd, "order-1"]) is None
+    assert (hashes_of(fixed) == hashes_of(plain)).all()

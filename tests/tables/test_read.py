@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from pyarrow import feather
 
 from armor import InputError
-from armor.tables import delimited, frames, sql
+from armor.tables import frames, sql
 from armor.tables.columns import column_of
 from armor.tables.read import open_table
 
@@ -37,10 +37,9 @@ def cells(table, names=None):
 
 @pytest.fixture(params=["small", "large"])
 def saved(request, tmp_path, monkeypatch):
-    """Opens some content as a file, through each of the two ways of reading CSV."""
+    """Opens some content as a file, through each of the two ways of converting cells."""
     if request.param == "large":
-        monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
-        monkeypatch.setattr(sql, "_FEW_LABELS", 0)
+        monkeypatch.setattr(sql, "FEW_ROWS", 0)
 
     def save(content, name="log.csv"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -121,7 +120,7 @@ def test_long_text_columns_of_pandas_go_through_duckdb_unchanged(monkeypatch):
     [
         (["1", "2", "1.5"], ["1", "2", "1.5"]),
         (["1.1", "1.10", "2"], ["1.1", "1.10", "2"]),
-        (["1.50", "2.25", "NA"], ["1.5", "2.25", ""]),
+        (["1.50", "2.25", "NA"], ["1.50", "2.25", "NA"]),
         (["NA", "US"], ["NA", "US"]),
         (["12e3", "12000"], ["12e3", "12000"]),
         (["1e-05", "2"], ["0.00001", "2"]),
@@ -265,8 +264,7 @@ def test_duckdb_agrees_with_the_plain_reader(tmp_path_factory, rows, separator):
     path.write_text("\n".join(map(separator.join, [["a", "b"], *rows])), encoding="utf-8")
     plain = outcome(path)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "SMALL_BYTES", 0)
-        patch.setattr(sql, "_FEW_LABELS", 0)
+        patch.setattr(sql, "FEW_ROWS", 0)
         assert outcome(path) == plain
 
 

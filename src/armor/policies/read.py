@@ -12,9 +12,9 @@ from armor.errors import InputError
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import DEFER, ROUNDING, Policy
 from armor.policies.columns import SUM_TOLERANCE
-from armor.policies.table import TablePolicy
+from armor.policies.table import TablePolicy, everywhere
 from armor.tables.columns import Rows, column_of
-from armor.tables.labels import Key, describe, folded, in_order, name_list
+from armor.tables.labels import Key, describe, folded, in_order, label_of, lookalikes, name_list
 from armor.tables.read import open_table
 from armor.tables.source import Source
 from armor.tables.spellings import rounding_of
@@ -25,7 +25,7 @@ _REMARKS = re.compile(r"(notes?|remarks?|comments?|unnamed: \d+)?", re.IGNORECAS
 
 
 def read_policy(source: Any, *, action: str | Sequence[str] | None = None) -> Policy:
-    """A saved policy (`.npz`), or a table of state columns, the action and `probability`.
+    """A saved policy (`.npz`), `always:ACTION`, or a table of states, actions and `probability`.
 
     Without state columns the policy is the same everywhere; without `probability` it is
     deterministic. `action` names the action's column, or its several columns. By default it is
@@ -33,12 +33,22 @@ def read_policy(source: Any, *, action: str | Sequence[str] | None = None) -> Po
     """
     if isinstance(source, Policy):
         return source
+    if isinstance(source, str) and source.startswith("always:"):
+        return _constant(source.removeprefix("always:"), name_list(action) or ("action",))
     if is_saved(source):
         from armor.policies.file import load_policy
 
         return load_policy(Path(source, "policy.npz") if Path(source).is_dir() else source)
     table = open_table(source)
     return table_policy(table, name_list(action) or (action_column(table),))
+
+
+def _constant(typed: str, columns: Sequence[str]) -> TablePolicy:
+    key = tuple(map(label_of, typed.split("+") if len(columns) > 1 else [typed]))
+    if len(key) != len(columns) or not all(key):
+        cure = f"Write it like always:{'+'.join(columns).upper()}."
+        raise InputError(f"always:{typed} does not name a whole action.", cure)
+    return everywhere(columns, {key: 1.0})
 
 
 def action_column(table: Source) -> str:
@@ -65,6 +75,13 @@ def table_policy(table: Source, action_columns: Sequence[str]) -> TablePolicy:
     for name in action_columns:
         if (missing := table.missing(name)).any():
             raise table.error(missing.argmax(), name, "The action is missing.", "Fill it in.")
+        codes, labels = table.column(name).labels
+        if pair := lookalikes(labels):
+            rare, usual = sorted(pair, key=lambda label: (codes == labels.index(label)).sum())
+            problem = f"{rare!r} looks like a slip for {usual!r}."
+            raise table.error(
+                np.argmax(codes == labels.index(rare)), name, problem, "Spell it one way."
+            )
     state, states = table.select(columns).groups()
     action, keys = table.select(action_columns).groups()
     if len(states) * len(keys) > MAX_CELLS:

@@ -17,13 +17,19 @@ from armor.kernel.arrays import Floats, Ints, compact, pair_up
 from armor.tables.labels import (
     MISSING,
     PLAIN_NUMBER,
-    TRUTHS,
     Key,
     find_name,
+    is_absent,
     label_of,
+    labels_of,
+    pointed,
     rank,
-    shortest,
 )
+
+MAX_VECTOR = 2000  # numbers in one cell, each of which becomes a column
+# How a number may have been written, where its label shows that: with a last zero, or as a gap.
+FORMS = ("", *(f"{{:.{places}f}}" for places in range(1, 14)), "NA", "NaN", "nan", "N/A", "#N/A")
+FORMS += ("NULL", "null", "<NA>", "\\N")
 
 
 class Column(ABC):
@@ -37,6 +43,11 @@ class Column(ABC):
     def numbers(self) -> Floats | None:
         """The values, with NaN where missing; None if any is not a number."""
 
+    @property
+    def ranks(self) -> Ints:
+        """Codes that sort as the labels do, without spelling the labels out."""
+        return self.labels[0]
+
     @abstractmethod
     def take(self, rows: Ints) -> Column: ...
 
@@ -47,21 +58,33 @@ class Column(ABC):
 
 @dataclass(frozen=True, eq=False)
 class NumberColumn(Column):
+    """Labels are spelled only on demand."""
+
     values: np.ndarray[Any, Any]
+    forms: np.ndarray[Any, Any] | None = None  # each row's place in FORMS
 
     @cached_property
     def labels(self) -> tuple[Ints, Sequence[str]]:
         distinct, codes = distinct_values(self.values)
         if distinct.dtype.kind in "iu":
             return codes, list(map(str, distinct.tolist()))
-        return codes, [label_of(value) for value in distinct]
+        if self.forms is None:
+            return codes, [label_of(value) for value in distinct]
+        codes, places, forms = pair_up(codes, self.forms, len(FORMS))
+        pairs = zip(distinct[places].tolist(), forms.tolist(), strict=True)
+        return codes, [FORMS[form].format(value) or label_of(value) for value, form in pairs]
+
+    @property
+    def ranks(self) -> Ints:
+        codes = distinct_values(self.values)[1]
+        return codes if self.forms is None else pair_up(codes, self.forms, len(FORMS))[0]
 
     @cached_property
     def numbers(self) -> Floats:
         return self.values.astype(np.float64, copy=False)
 
     def take(self, rows: Ints) -> Column:
-        return NumberColumn(self.values[rows])
+        return NumberColumn(self.values[rows], None if self.forms is None else self.forms[rows])
 
     def trimmed(self) -> Column:
         if self.values.dtype.kind != "i" or len(self.values) == 0:
@@ -95,22 +118,18 @@ class TimeColumn(Column):
 class TextColumn(Column):
     codes: Ints
     texts: Sequence[str]  # distinct and in order
+    mark: str | None = None  # the decimal mark, if these are numbers like 1,234.5
 
     @classmethod
-    def of(cls, codes: Ints, texts: Sequence[str]) -> TextColumn:
-        """From any coding. Numbers are shortened, unless that would merge `1.1` with `1.10`."""
+    def of(cls, codes: Ints, texts: Sequence[str], mark: str | None = None) -> TextColumn:
+        """From labels in any order, perhaps with repeats."""
         is_sorted = all(map(lt, texts, texts[1:]))
         before_letters = texts[: bisect_left(texts, ":")] if is_sorted else texts
-        numbers = list(filter(PLAIN_NUMBER.fullmatch, before_letters))
-        if is_sorted and not numbers and TRUTHS.keys().isdisjoint(texts):
-            return cls(codes, texts)
-        short = {text: shortest(text) for text in numbers if "." in text}
-        fractions = [brief for brief in short.values() if "." in brief]
-        respelled = TRUTHS | (short if len(set(fractions)) == len(fractions) else {})
-        spelled = list(map(respelled.get, texts, texts))
-        numeric = set(map(respelled.get, numbers, numbers))
-        ordered = sorted(numeric, key=rank) + sorted(set(spelled) - numeric)
-        return cls(_places(spelled, ordered)[codes], ordered)
+        numbers = set(filter(PLAIN_NUMBER.fullmatch, before_letters))
+        if is_sorted and not numbers:
+            return cls(codes, texts, mark)
+        ordered = sorted(numbers, key=rank) + sorted(set(texts) - numbers)
+        return cls(_places(texts, ordered)[codes], ordered, mark)
 
     @property
     def labels(self) -> tuple[Ints, Sequence[str]]:
@@ -120,18 +139,20 @@ class TextColumn(Column):
     def numbers(self) -> Floats | None:
         used, codes = compact(self.codes, len(self.texts))
         texts = (self.texts[code] for code in used)
+        if mark := self.mark:
+            texts = (pointed(text, mark) or text for text in texts)
         try:
-            return np.array([np.nan if text == MISSING else float(text) for text in texts])[codes]
+            return np.array([np.nan if is_absent(text) else float(text) for text in texts])[codes]
         except ValueError:
             return None
 
     def take(self, rows: Ints) -> Column:
-        return TextColumn(self.codes[rows], self.texts)
+        return TextColumn(self.codes[rows], self.texts, self.mark)
 
     def trimmed(self) -> Column:
         used, codes = compact(self.codes, len(self.texts))
         narrow = codes.astype(np.min_scalar_type(~len(used)))
-        return TextColumn(narrow, [self.texts[code] for code in used.tolist()])
+        return TextColumn(narrow, [self.texts[code] for code in used.tolist()], self.mark)
 
 
 def distinct_values(values: np.ndarray[Any, Any]) -> tuple[np.ndarray[Any, Any], Ints]:
@@ -155,30 +176,38 @@ def _places(cells: Sequence[Any], distinct: Sequence[Any]) -> Ints:
     return np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))
 
 
-def labels_of(values: Sequence[Any]) -> list[str]:
-    try:
-        is_ascii = "".join(values).isascii()
-    except TypeError:
-        is_ascii = False
-    return list(map(str.strip if is_ascii else label_of, values))
-
-
 def column_of(values: Any) -> Column:
     """A column from a list, an array or a series."""
     if isinstance(values, Column):
         return values
+    is_list = isinstance(values, list | tuple)
+    types = set(map(type, values)) if is_list else set()
+    if types == {str} or (len(types) > 1 and types != {int, float}):
+        return _from_cells(values, types)
     array = np.atleast_1d(np.asarray(values))
+    # Beside a gap or a fraction, NumPy turns whole numbers into floats, which may round them.
+    whole = (
+        int in types or "int" in str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+    )
+    if array.dtype.kind == "f" and whole and (np.abs(array) >= 2**53).any():
+        cells = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
+        return _from_cells(cells, {int, float})
     if array.dtype.kind in "iuf":
         return NumberColumn(array)
     if array.dtype.kind == "M":
         return TimeColumn(array)
     if array.dtype.kind == "b":
         return TextColumn(array.astype(np.int64), ["False", "True"])
-    cells = array if array.dtype.kind == "O" else np.atleast_1d(np.asarray(values, dtype=object))
-    try:
-        codes, distinct = factorise(cells.tolist())
-    except TypeError:  # cells that cannot be hashed, such as dicts
-        codes, distinct = factorise(labels_of(cells.tolist()))
+    cells = array.tolist()
+    return _from_cells(cells, set(map(type, cells)))
+
+
+def _from_cells(cells: Sequence[Any], types: set[type]) -> Column:
+    if types <= {float, type(None)}:
+        return NumberColumn(np.array(cells, dtype=np.float64))
+    if not types <= {str, int, float, type(None)}:  # True equals 1, and a dict has no hash
+        cells = labels_of(cells)
+    codes, distinct = factorise(cells)
     return TextColumn.of(codes, labels_of(distinct))
 
 

@@ -1,109 +1,213 @@
-"""CSV and its kin. Python's reader defines the result; DuckDB speeds up large, regular files."""
+"""CSV and its kin. DuckDB reads the cells as text, a block of whole rows at a time."""
 
-import csv
+from __future__ import annotations
+
 import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from io import StringIO
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from armor.errors import InputError
-from armor.tables.files import decoded, read_bytes
-from armor.tables.grid import (
-    SAMPLE_ROWS,
-    Grid,
-    Row,
-    data_places,
-    decimal_mark_of,
-    header_place,
-    names_in,
-)
-from armor.tables.source import Source
+from armor.kernel.arrays import Floats, Ints
+from armor.tables.columns import Column
+from armor.tables.files import decoded, opened, reading, rest_of
+from armor.tables.labels import pointed, tidy
+from armor.tables.layout import Layout, filled_width, rows_in
+from armor.tables.source import Originals
+from armor.tables.spellings import evident_mark, typed_column, unguarded
+from armor.tables.sql import Connection, SqlTable, connect, literal, on_disk, translating
 
-SMALL_BYTES = 2**20  # below this, loading DuckDB takes longer than reading the file
-_SAMPLE_BYTES = 2**20
-
-
-def read_delimited(path: Path) -> Source:
-    start = read_bytes(path, _SAMPLE_BYTES)
-    if len(start) >= SMALL_BYTES and (table := _read_large(path, start)):
-        return table
-    text = decoded(read_bytes(path), str(path))
-    separator, sample = _layout(text)
-    table = Grid(str(path), _rows(str(path), text, separator))
-    return _with_doubts(table, separator, sample)
+BLOCK_BYTES = 2**25
+MAX_LINE_BYTES = 2**21
+MAX_TEXT_BYTES = 2**34  # held in memory at once
+_MOST_REJECTS = 10**6
+_LINE = rb"[^\r\n]*+(?:\r\n?|\n|\Z)"
 
 
-def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
-    lines = StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+class Block(NamedTuple):
+    start: int  # in the unpacked file
+    content: bytes
+    is_last: bool
 
 
-def _rows(name: str, text: str, separator: str) -> list[Row]:
-    rows: list[Row] = []
-    try:
-        # The garbage collector stops tracking tuples of text, and would rescan lists.
-        rows.extend(map(tuple, _reader(text, separator, strict=True)))
-    except csv.Error:
-        raise InputError(
-            "A quote is left open or has text after it, or a cell is over 128 KiB.",
-            'Put quotes around the whole cell, and write a quote inside it as "".',
-            file=name,
-            row=len(rows) + 1,
-        ) from None
-    return rows
+@dataclass(frozen=True, eq=False)
+class Delimited:
+    name: str
+    content: Path | bytes
+    separators: str = "\t;,|"
+
+    @cached_property
+    def layout(self) -> Layout:
+        start = decoded(next(self.blocks(2**20)).content, self.name)
+        return Layout.of(self.name, start[: MAX_LINE_BYTES * 2], self.separators)
+
+    def blocks(self, size: int, start: int = 0) -> Iterator[Block]:
+        """At least one. Each ends at the end of a row."""
+        source = self.content
+        with (
+            reading(self.name),
+            nullcontext(BytesIO(source)) if isinstance(source, bytes) else opened(source) as stream,
+        ):
+            if start:
+                stream.seek(start)
+            ahead = b""
+            while True:
+                content = ahead + stream.read(size - len(ahead))
+                if b"\0" in content[:4096] or b"\n" not in content:  # UTF-16, or bare returns
+                    content += rest_of(stream, self.name)
+                lines, left = [stream.readline(MAX_LINE_BYTES)], MAX_LINE_BYTES
+                quotes = (b'"' in content and content.count(b'"')) + lines[0].count(b'"')
+                while quotes % 2 and left > 0 and (line := stream.readline(MAX_LINE_BYTES)):
+                    lines.append(line)
+                    quotes, left = quotes + line.count(b'"'), left - len(line)
+                content = b"".join([content, *lines])
+                if (
+                    len(ahead := stream.read(margin := min(size, 2**14))) < margin
+                ):  # footnotes stay in one block
+                    yield Block(start, content + ahead, True)
+                    return
+                yield Block(start, content, False)
+                start += len(content)
+
+    def table(
+        self, blocks: Iterable[Block] | None = None, first: int = 0, rows: range | None = None
+    ) -> CsvTable:
+        """These blocks or all, or only some `rows` of them. `first` counts the rows before them."""
+        connection, held = connect(), 0
+        cells = ", ".join(f"c{place} varchar" for place in range(len(self.layout.header)))
+        connection.execute(f"create temp table data ({cells})")
+        is_padded = False
+        for block in self.blocks(BLOCK_BYTES) if blocks is None else blocks:
+            if (held := held + len(block.content)) > MAX_TEXT_BYTES:
+                raise InputError(
+                    "It holds over 16 GiB of text.", "Save it as Parquet.", file=self.name
+                )
+            is_padded |= f"{self.layout.separator} ".encode() in block.content[: 2**12]
+            self._insert(connection, block)
+        if rows is not None:
+            kept = f"from data limit {len(rows)} offset {rows.start}"
+            connection.execute(f"create or replace temp table data as {kept}")
+            first += rows.start
+        return CsvTable(self, connection, first, is_padded)
+
+    def _insert(self, connection: Connection, block: Block) -> None:
+        header, separator = self.layout.header, self.layout.separator
+        content, newline = self._regular(block)
+        cells = [f"c{place}" for place in range(len(header))]
+        columns = ", ".join(f"{cell}: 'varchar'" for cell in cells)
+        # `Layout.is_data`. CASE settles most rows by one cell, which OR does not.
+        bare = ", ".join(f"ltrim(coalesce({cell}, ''), ' \ufeff')" for cell in cells)
+        is_data = f"""case when {cells[-1]} >= '!' and {cells[-1]} < '~'
+                and not suffix({cells[-1]}, {literal(header[-1])}) then true
+            else regexp_matches(concat({", ".join(cells)}), '[^\\s\\p{{Z}}]')
+                and [{bare}] != [{", ".join(map(literal, header))}] end"""
+        with on_disk(content, self.name) as path, translating(self.name):
+            connection.execute(f"""insert into data from read_csv({path}, auto_detect = false,
+                header = false, delim = {literal(separator)}, quote = '"', escape = '"',
+                new_line = '{newline}', allow_quoted_nulls = false, columns = {{{columns}}},
+                max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false,
+                store_rejects = true, rejects_limit = {_MOST_REJECTS})
+                where {is_data if len(cells) > 1 else "c0 is not null"}""")
+            # Blank rows of any width are fine, unless so many that others went unrecorded.
+            rejected = connection.execute(f"""select line, csv_line, error_type from reject_errors
+                where regexp_matches(csv_line, '[^\\s\\p{{Z}}{separator}]')
+                or (select count(*) from reject_errors) >= {_MOST_REJECTS} order by line limit 1
+                """).fetchall()
+        if rejected:
+            raise self._refusal(block, *rejected[0])
+
+    def _regular(self, block: Block) -> tuple[bytes, str]:
+        """The rows in UTF-8 with one kind of line end, as DuckDB needs them, and that line end."""
+        content = block.content
+        if not content.isascii() or b"\0" in content:
+            content = decoded(content, self.name).encode()
+        if block.start == 0:
+            above = re.match(b"(?:%b){%d}" % (_LINE, self.layout.header_lines), content)
+            content = content[above.end() if above else 0 :]
+        if block.is_last:
+            last = content[-(2**14) :].splitlines(keepends=True)[len(content) > 2**14 :][-50:]
+            if notes := self.layout.footnote_lines([line.decode() for line in last]):
+                content = content[: -sum(map(len, last[-notes:]))]
+        returns = b"\r" in content and content.count(b"\r")
+        mixed = returns and not returns == content.count(b"\r\n") == content.count(b"\n")
+        if b'"' not in content:
+            regular = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if mixed else content
+        elif mixed or b'  "' in content:
+            quoted = rb'(?<![^%b\r\n]) *("(?:[^"]++|"")*+")|\r\n?' % self.layout.separator.encode()
+            return re.sub(quoted, lambda found: found[1] or b"\n", content), r"\n"
+        else:
+            regular = content
+        return regular, r"\r\n" if returns and not mixed else r"\n"
+
+    def _refusal(self, block: Block, line: int, text: str, kind: str) -> InputError:
+        row = self.layout.header_rows if block.start == 0 else 0
+        if block.start:
+            with reading(self.name):
+                row = sum(1 for _ in self._rows(block.start))
+        if "COLUMNS" in kind:
+            cells = next(filter(filled_width, rows_in(text, self.layout.separator)), [])
+            problem = (
+                f"The header has {len(self.layout.header)} cells, but this row has {len(cells)}."
+            )
+            cure = "Complete or remove the row, and quote any cell that holds the separator."
+        else:
+            problem = "A quote is left open or has text after it, or the row is over 2 MiB."
+            cure = 'Put quotes around the whole cell, and write a quote inside it as "".'
+        return InputError(problem, cure, file=self.name, row=row + line)
+
+    def _rows(self, stop: float = float("inf")) -> Iterator[Sequence[str]]:
+        """Those that start in the first `stop` bytes."""
+        for start, content, _ in self.blocks(2**20):
+            if start >= stop:
+                return
+            text = decoded(content[: int(min(stop - start, len(content)))], self.name)
+            yield from rows_in(text, self.layout.separator)
+
+    def row_number(self, index: int) -> int:
+        """As a spreadsheet shows it."""
+        below = islice(enumerate(self._rows(), 1), self.layout.header_rows, None)
+        numbers = (number for number, row in below if self.layout.is_data(row))
+        return next(islice(numbers, index, None), self.layout.header_rows + index + 1)
 
 
-def _layout(text: str) -> tuple[str, list[Row]]:
-    """The separator that cuts most of the first rows into equally many cells, and those rows."""
-    samples: dict[str, list[Row]] = {}
-    for separator in "\t;,|":
-        samples[separator] = []
-        with suppress(csv.Error):
-            rows = _reader(text[:_SAMPLE_BYTES], separator, strict=False)
-            samples[separator].extend(islice(rows, SAMPLE_ROWS))
-    return max(samples.items(), key=lambda sample: _evenness(sample[1]))
+class CsvTable(SqlTable):
+    def __init__(
+        self, file: Delimited, connection: Connection, first: int, is_padded: bool
+    ) -> None:
+        super().__init__(file.name, connection, first, file.layout.names)
+        self._file, self._is_padded, self.doubts = file, is_padded, file.layout.doubts
+        self._mark = file.layout.mark
+        # Between commas, `1,5` may as well be a list, so there it keeps its spelling as a label.
+        self._has_commas = self._mark == "," and file.layout.separator != ","
 
+    def row_number(self, index: int) -> int:
+        return self._file.row_number(self.first + index)
 
-def _evenness(rows: list[Row]) -> int:
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(widths.values(), default=0)
+    def originals(self, *, as_text: bool) -> Iterator[Originals]:
+        cells = [(name, f"c{place}") for place, name in enumerate(self.names)]
+        yield Originals(self.size, list(cells), self.connection)
 
+    def as_number(self, sql: str) -> str:
+        sql = f"ltrim({sql})" if self._is_padded else sql
+        return f"translate({sql}, ',.', '.,')" if self._has_commas else sql
 
-def _with_doubts(table: Source, separator: str, sample: list[Row]) -> Source:
-    """Semicolons come from places where 1.234 is over a thousand, but not only from those."""
-    if separator == ";" and decimal_mark_of(sample) is None:
-        table.doubts = {
-            name: f"Row {number} holds {cell}, whose point may mark decimals or thousands."
-            for number, row in reversed(list(enumerate(sample, 1)))
-            for name, cell in zip(table.names, row, strict=False)
-            if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell)
-        }
-    return table
+    def numbers(self, name: str) -> Floats:
+        as_labels = self.resolve(name) in self.doubts or (
+            self._mark == "," and not self._has_commas
+        )
+        return super(SqlTable, self).numbers(name) if as_labels else super().numbers(name)
 
-
-def _read_large(path: Path, start: bytes) -> Source | None:
-    from armor.tables.sql import SqlTable, load_csv
-
-    separator, sample = _layout(start.decode("utf-8-sig", errors="replace"))
-    place = header_place(sample)
-    if place is None or len(header := sample[place]) == 1 or b"\0" in start:
-        return None
-    if path.stat().st_size < len(header) * SMALL_BYTES / 100:  # DuckDB takes time for each column
-        return None
-    # DuckDB skips lines, not rows, and does not check their encoding.
-    if {"\n", "\r", "\ufffd"} & set("".join(chain.from_iterable(sample[: place + 1]))):
-        return None
-    connection = load_csv(path, separator, place + 1, header)
-    if connection is None:
-        return None
-
-    def row_number(index: int) -> int:
-        rows = _rows(str(path), decoded(read_bytes(path), str(path)), separator)
-        return data_places(rows, place)[index] + 1
-
-    names, mark = names_in(header), decimal_mark_of(sample)
-    table = SqlTable(str(path), connection, header=names, row_number=row_number, decimal_mark=mark)
-    return _with_doubts(table, separator, sample)
+    def typed(self, codes: Ints, cells: Sequence[str]) -> Column:
+        joined, mark = "".join(cells), self._mark
+        if "'" in joined:
+            cells = [unguarded(tidy(cell)) for cell in cells]
+        if mark is None and "," in joined:
+            mark = evident_mark(cells[:1000])
+        if mark == "," and self._file.layout.separator != ",":
+            return typed_column(codes, [pointed(tidy(cell), ",") or cell for cell in cells])
+        return typed_column(codes, cells, mark)

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cached_property
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
@@ -11,18 +14,79 @@ Key: TypeAlias = tuple[str, ...]  # a state or an action: one label for each of 
 
 MISSING = ""
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
-_UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
+# A bare `12e3` may be an id, so an exponent needs a sign or a fraction before it.
+SCIENTIFIC = r"-?[0-9](?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
 TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
+ABSENT = {"", "na", "n/a", "#n/a", "#na", "nan", "null", "<na>", "\\n"}
+DECIMAL_MARKS = {
+    ".": re.compile(r"-?(?:[0-9]*|[1-9][0-9]{0,2}(?:[, '][0-9]{3})+)(?:\.[0-9]*)?(?:e.*)?"),
+    ",": re.compile(r"-?(?:[0-9]*|[1-9][0-9]{0,2}(?:[. '][0-9]{3})+)(?:,[0-9]+)?(?:e.*)?"),
+}
+_UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
+_PLAIN_MARKS = str.maketrans("−’", "-'")  # noqa: RUF001
+# Past 15 characters, a small number's last digits tell only how a float was printed.
+_RESPELLED = re.compile(
+    rf"(-?(?:0|[1-9][0-9]*))\.0+|-0|{SCIENTIFIC}|(?=.{{16}})-?(?:0|[1-9][0-9]{{0,7}})\.[0-9]+|"
+    + r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+\.[0-9]+|"
+    + "|".join(TRUTHS)
+)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_CLOCK = re.compile(r"([0-9-]{10}[ T])?([0-9]{1,2}):([0-9]{2})(:[0-9]{2})?(?:Z|\+00:00)?")
 
 
 def label_of(value: Any) -> str:
+    """From the value alone. `2.0` is `2` and `1e-3` is `0.001`, but `1.10`, `007` and `NA` stay."""
     if isinstance(value, str):
-        return value.strip() if value.isascii() else tidy(value)
+        text = value.strip() if value.isascii() else tidy(value)
+        if not (number := _RESPELLED.fullmatch(text)):
+            return text
+        if number[1] and number[1] != "-0":
+            return number[1]
+        return TRUTHS.get(text) or label_of(text.replace(",", "") if "," in text else float(text))
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, float | np.floating):
         return MISSING if np.isnan(value) else np.format_float_positional(value + 0, trim="-")
-    return MISSING if value is None or str(value) in ("<NA>", "NaT") else str(value)
+    if value is None or (text := str(value)) in ("<NA>", "NaT", "NaN"):
+        return MISSING
+    if isinstance(value, Decimal):
+        return label_of(shortest(f"{value:f}"))
+    if isinstance(value, datetime) and value.tzinfo:
+        return label_of(value.astimezone(UTC).replace(tzinfo=None))
+    if isinstance(value, datetime | np.datetime64):
+        text = str(np.array(value, "datetime64[us]")).replace("T", " ")
+        return text.removesuffix(".000000").removesuffix(" 00:00:00")
+    return text
+
+
+def labels_of(values: Sequence[Any]) -> list[str]:
+    """`label_of` each, sooner."""
+    try:
+        is_ascii = "".join(values).isascii()
+    except TypeError:
+        is_ascii = False
+    if not is_ascii:
+        return list(map(label_of, values))
+    texts = list(map(str.strip, values))
+    changes = {text: label_of(text) for text in filter(_RESPELLED.fullmatch, texts)}
+    return [changes.get(text, text) for text in texts] if changes else texts
+
+
+def is_absent(label: str) -> bool:
+    """Whether the label would mean "missing" among numbers."""
+    return label.casefold() in ABSENT
+
+
+def plain(text: str) -> str:
+    return normalize("NFKC", text).casefold().translate(_PLAIN_MARKS)
+
+
+def pointed(text: str, mark: str) -> str | None:
+    """A number that has this decimal mark, and perhaps grouped digits, written like 1234.5."""
+    if not DECIMAL_MARKS[mark].fullmatch(text := plain(text)):
+        return None
+    text = re.sub(r"[ ',]" if mark == "." else r"[ '.]", "", text).replace(",", ".")
+    return text if PLAIN_NUMBER.fullmatch(text) or re.fullmatch(SCIENTIFIC, text) else None
 
 
 def tidy(text: str) -> str:
@@ -35,6 +99,22 @@ def shortest(label: str) -> str:
     if "." in label and PLAIN_NUMBER.fullmatch(label):
         return label.rstrip("0").rstrip(".")
     return TRUTHS.get(label, label)
+
+
+def loosest(label: str, marks: str = ".,") -> str:
+    """What other programs' spellings of one value share: `1,50` and `1.5`, `9:30` and `09:30:00`.
+
+    The first of the decimal `marks` that fits is taken.
+    """
+    if _UUID.fullmatch(label):
+        return label.lower()
+    if clock := _CLOCK.fullmatch(label):
+        day, hour, minute, second = clock.groups("")
+        text = f"{day.replace('T', ' ')}{hour:0>2}:{minute}{second or ':00'}"
+        return text.removesuffix(" 00:00:00")
+    if label[-1:].isdigit() and not PLAIN_NUMBER.fullmatch(label):
+        label = label_of(pointed(label, marks[0]) or pointed(label, marks[1]) or label)
+    return shortest(label_of(label))
 
 
 def in_order(keys: Iterable[Key]) -> tuple[Key, ...]:
@@ -106,16 +186,48 @@ def find_name(name: str, names: Sequence[str]) -> str | None:
 
 
 class KeyIndex:
-    """Finds keys as typed, or else in their shortest spelling."""
+    """Finds keys as typed, or else in their shortest spelling, or else in their loosest.
+
+    Where the keys hold numbers, `NA` and its kin match missing. Only the keys decide that, so a
+    row is found alike in any batch.
+    """
 
     def __init__(self, keys: Sequence[Key]) -> None:
+        self._keys = keys
         self._places = {tuple(map(shortest, key)): place for place, key in enumerate(keys)}
         self._places.update((key, place) for place, key in enumerate(keys))
+
+    @cached_property
+    def numeric(self) -> tuple[bool, ...]:
+        """For each column, whether its labels are numbers, with or without gaps."""
+        given = (
+            [label for label in set(labels) if not is_absent(label)]
+            for labels in zip(*self._keys, strict=False)
+        )
+        return tuple(bool(labels) and all(map(PLAIN_NUMBER.fullmatch, labels)) for labels in given)
+
+    @cached_property
+    def _loose_places(self) -> dict[Key, int]:
+        return {self._loose(key, ".,"): place for place, key in enumerate(self._keys)}
+
+    def _loose(self, key: Key, marks: str) -> Key:
+        return tuple(
+            MISSING
+            if is_absent(label) and self.numeric[place : place + 1] == (True,)
+            else loosest(label, marks)
+            for place, label in enumerate(key)
+        )
 
     def find(self, key: Key) -> int:
         """The key's place, or -1."""
         place = self._places.get(key)
-        return self._places.get(tuple(map(shortest, key)), -1) if place is None else place
+        if place is None:
+            place = self._places.get(tuple(map(shortest, key)))
+        if place is None:
+            place = self._loose_places.get(self._loose(key, ".,"))
+        if place is None and "," in "".join(key):
+            place = self._loose_places.get(self._loose(key, ",."))
+        return -1 if place is None else place
 
 
 def name_list(names: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -1,66 +1,124 @@
-"""Parquet files as one run of rows, of which any stretch can be read alone."""
+"""Parquet and CSV files as one run of rows, of which any stretch can be read alone."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, SupportsInt
+from typing import TYPE_CHECKING, Any, SupportsInt
 
 import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Ints, offsets_of
 from armor.tables.columns import Rows
-from armor.tables.files import files_of, is_parquet, is_path
+from armor.tables.files import files_of, is_path, path_of, read_bytes
+from armor.tables.read import format_of
 from armor.tables.source import RowsSource, Source
 from armor.tables.stack import Stack
+
+if TYPE_CHECKING:
+    from armor.tables.delimited import Delimited
+
+BLOCK_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A Parquet file, or a block of a CSV file."""
+
+    path: Path
+    size: int
+    csv: Delimited | None = None
+    start: int = 0  # in bytes
+    first: int = 0  # the rows of the file before it
+
+    def read(self, rows: range) -> Source:
+        from armor.tables.typed import read_parquet
+
+        if self.csv is None:
+            return read_parquet(self.path, rows)
+        return self.csv.table([next(self.csv.blocks(BLOCK_BYTES, self.start))], self.first, rows)
 
 
 @dataclass(frozen=True, eq=False)
 class ParquetFiles:
     name: str
     files: tuple[Path, ...]  # absolute, so that any worker finds them
+    pieces: tuple[_Piece, ...]
     offsets: Ints
     stacked: bool  # named as a folder or a pattern
 
     @classmethod
-    def of(cls, source: Any) -> ParquetFiles | None:
-        """None unless `source` names Parquet files alone."""
-        if not is_path(source) or not all(map(is_parquet, files := files_of(str(source)))):
-            return None
-        from armor.tables.sql import parquet_rows
+    def of(cls, source: Any, least_csv_rows: float = float("inf")) -> ParquetFiles | None:
+        """None unless `source` names Parquet files alone, or unpacked CSV of about that many rows.
 
-        offsets = offsets_of(np.array(list(map(parquet_rows, files))))
-        stacked = files != [Path(source).expanduser()]
-        return cls(str(source), tuple(file.absolute() for file in files), offsets, stacked)
+        CSV files take a pass to count their rows.
+        """
+        if not is_path(source):
+            return None
+        found = files_of(name := str(source))
+        files = tuple(file.absolute() for file in found)
+        if all(format_of(file) == "parquet" for file in files):
+            from armor.tables.typed import parquet_rows
+
+            pieces = [_Piece(file, parquet_rows(file)) for file in files]
+        elif all(map(_is_plain_csv, files)) and sum(map(_lines, files)) > least_csv_rows:
+            pieces = [piece for file in files for piece in _blocks(file)]
+        else:
+            return None
+        offsets = offsets_of(np.array([piece.size for piece in pieces]))
+        return cls(name, files, tuple(pieces), offsets, found != [path_of(name)])
 
     @property
     def size(self) -> int:
         return int(self.offsets[-1])
 
     def stretch(self, start: int, stop: int) -> Source:
-        from armor.tables.sql import read_parquet
-
-        places = range(self._place(start), self._place(stop - 1) + 1)
-        firsts = self.offsets[places].tolist()
+        places = range(self._place(start), self._place(min(stop, self.size) - 1) + 1)
         parts = [
-            read_parquet(self.files[place], range(max(start - first, 0), stop - first))
-            for place, first in zip(places, firsts, strict=True)
+            self.pieces[place].read(range(max(start - first, 0), stop - first))
+            for place, first in zip(places, self.offsets[places].tolist(), strict=True)
         ]
-        return Stack(self.name, parts) if self.stacked else parts[0]
+        alone = len(parts) == 1 and not self.stacked
+        return parts[0] if alone else Stack(self.name, parts, partitioned=self.stacked)
 
     def error(self, row: int, column: str | None, problem: str, cure: str) -> InputError:
         place = self._place(row)
-        file = str(self.files[place]) if self.stacked else self.name
-        number = row - int(self.offsets[place]) + 1
-        return InputError(problem, cure, file=file, row=number, column=column)
+        piece = self.pieces[place]
+        file, index = str(piece.path), piece.first + row - int(self.offsets[place])
+        number = piece.csv.row_number(index) if piece.csv else index + 1
+        return InputError(
+            problem, cure, file=file if self.stacked else self.name, row=number, column=column
+        )
 
     def _place(self, row: int) -> int:
         return int(np.searchsorted(self.offsets, row, side="right")) - 1
 
 
+def _is_plain_csv(path: Path) -> bool:
+    if format_of(path) != "csv" or path.suffix.lower() not in (".csv", ".tsv"):
+        return False
+    return b"\0" not in read_bytes(path, 4096)
+
+
+def _lines(path: Path) -> float:
+    """An estimate."""
+    start = read_bytes(path, 2**16)
+    return start.count(b"\n") * path.stat().st_size / max(len(start), 1)
+
+
+def _blocks(path: Path) -> list[_Piece]:
+    from armor.tables.delimited import Delimited
+
+    file, pieces, first = Delimited(str(path), path), [], 0
+    for block in file.blocks(BLOCK_BYTES):
+        pieces.append(_Piece(path, file.table([block]).size, file, block.start, first))
+        first += pieces[-1].size
+    return pieces
+
+
 class Excerpt(RowsSource):
-    """Some rows of Parquet files, which still know where they stood."""
+    """Some rows of files, which still know where they stood."""
 
     def __init__(self, whole: ParquetFiles, rows: Rows, row_places: Ints) -> None:
         super().__init__(whole.name, rows)

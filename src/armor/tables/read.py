@@ -1,77 +1,132 @@
 """One door for every table: logs, policies and rows to act on."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator
+from hashlib import sha256
 from importlib import import_module
+from io import IOBase
 from pathlib import Path
 from typing import Any
 
 from armor import progress
 from armor.errors import InputError
 from armor.extras import require
-from armor.tables.delimited import read_delimited
-from armor.tables.files import decoded, files_of, is_parquet, kind_of, read_bytes
-from armor.tables.frames import Frame
+from armor.tables.files import (
+    decoded,
+    files_of,
+    is_parquet,
+    is_path,
+    kind_of,
+    path_of,
+    read_bytes,
+    reading,
+)
+from armor.tables.frames import frame_of
 from armor.tables.source import Source
 from armor.tables.stack import Stack
 
 JSON_KINDS = (".json", ".jsonl", ".ndjson", ".dsjson")
-_PICKLE_KINDS = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".d3")
+BATCH_ROWS, BATCH_BYTES = 2**18, 2**23
+_KINDS = {
+    "json": JSON_KINDS,
+    "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "arrow": (".arrow", ".feather"),
+    "statistical": (".dta", ".sav", ".zsav", ".por", ".xpt", ".sas7bdat"),
+    "pickle": (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".d3"),
+}
 
 
 def open_table(source: Any, sheet: str | None = None) -> Source:
-    """A file, folder, glob, data frame or dict of columns. Columns are converted on first use."""
+    """A file, folder, glob, open file or data frame. Columns are converted on first use."""
     if isinstance(source, Source):
         return source
-    if not isinstance(source, str | os.PathLike):
-        return _open_frame(source)
+    if not is_path(source):
+        _check_sheet("frame", sheet, None)
+        return _open_stream(source) if isinstance(source, IOBase) else frame_of(source)
     name = os.fspath(source)
     files = files_of(name)
     parts = [_open_file(path, sheet) for path in progress.track(files, "Reading files")]
-    table = parts[0] if files == [Path(name).expanduser()] else Stack(name, parts)
+    table = parts[0] if files == [path_of(name)] else Stack(name, parts)
     table.files = tuple(files)
     return table
 
 
-def _open_frame(data: Any) -> Source:
-    if isinstance(data, Mapping) or (hasattr(data, "items") and hasattr(data, "columns")):
-        return Frame(data)
-    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
-        data = data.collect()
-    if not hasattr(data, "__arrow_c_stream__"):
-        cure = "Give a path, a data frame or a dict of columns."
-        raise InputError(f"An object of type {type(data).__name__} is not a table.", cure)
-    return _sql().read_frame("the data frame", data)
+def batches(source: Any, sheet: str | None = None) -> Iterator[Source]:
+    """The rows in order, in at least one batch. Those of CSV and Parquet are of bounded size."""
+    if not is_path(source):
+        yield open_table(source, sheet)
+        return
+    name = os.fspath(source)
+    files = files_of(name)
+    for path in files:
+        for batch in _batches_of(path, sheet):
+            yield batch if files == [path_of(name)] else Stack(name, [batch])
+
+
+def _batches_of(path: Path, sheet: str | None) -> Iterator[Source]:
+    from armor.tables import delimited, typed
+
+    _check_sheet(kind := format_of(path), sheet, str(path))
+    if kind == "csv":
+        file, first = delimited.Delimited(str(path), path), 0
+        for block in file.blocks(BATCH_BYTES):
+            yield (table := file.table([block], first))
+            first += table.size
+    elif kind == "parquet":
+        for first in range(0, max(typed.parquet_rows(path), 1), BATCH_ROWS):
+            yield typed.read_parquet(path, range(first, first + BATCH_ROWS))
+    else:
+        yield _open_file(path, sheet)
+
+
+def format_of(path: Path) -> str:
+    if is_parquet(path):
+        return "parquet"
+    return next((name for name, kinds in _KINDS.items() if kind_of(path) in kinds), "csv")
 
 
 def _open_file(path: Path, sheet: str | None) -> Source:
-    kind = kind_of(path)
-    if is_parquet(path):
-        return _sql().read_parquet(path)
-    if kind in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return import_module("armor.tables.workbook").read_workbook(path, sheet)
-    if kind in (".arrow", ".feather"):
-        return _read_arrow(path)
-    if kind in JSON_KINDS:
-        return _sql().read_json(str(path), decoded(read_bytes(path), str(path)))
-    if kind in _PICKLE_KINDS:
-        problem = "This is a pickle, and opening one runs whatever code it holds."
-        raise InputError(problem, "Save the data as Parquet or CSV.", file=str(path))
-    return read_delimited(path)
+    from armor.tables import delimited, typed
+
+    _check_sheet(kind := format_of(path), sheet, name := str(path))
+    match kind:
+        case "parquet":
+            return typed.read_parquet(path)
+        case "json":
+            return typed.read_json(name, decoded(read_bytes(path), name))
+        case "arrow":
+            return typed.read_feather(path)
+        case "statistical":
+            return typed.read_statistical(path)
+        case "workbook":
+            from armor.tables.workbook import sheet_as_csv
+
+            return delimited.Delimited(name, sheet_as_csv(path, sheet), ",").table()
+        case "pickle":
+            problem = "This is a pickle, and opening one runs whatever code it holds."
+            raise InputError(problem, "Save the data as Parquet or CSV.", file=name)
+    return delimited.Delimited(name, path).table()
 
 
-def _read_arrow(path: Path) -> Source:
-    arrow = extra("pyarrow", path)
-    try:
-        table = arrow.ipc.open_file(str(path)).read_all()
-        table.validate(full=True)
-    except (arrow.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"Cannot read it: {error}.", "Export it again.", file=str(path)) from None
-    return _sql().read_frame(str(path), table)
+def _open_stream(stream: Any) -> Source:
+    """CSV or JSON."""
+    from armor.tables import delimited, typed
+
+    with reading(name := str(getattr(stream, "name", "the stream"))):
+        content = stream.read()
+        content = content.encode() if isinstance(content, str) else content
+    if re.match(rb'\s*\[?\s*\{\s*"', content):
+        table: Source = typed.read_json(name, decoded(content, name))
+    else:
+        table = delimited.Delimited(name, content).table()
+    table.checksum = sha256(content).hexdigest()
+    return table
 
 
-def _sql() -> Any:
-    return import_module("armor.tables.sql")
+def _check_sheet(kind: str, sheet: str | None, name: str | None) -> None:
+    if sheet is not None and kind != "workbook":
+        raise InputError("It is not a workbook.", "Leave out --sheet.", file=name)
 
 
 def extra(package: str, path: Path) -> Any:

@@ -1,21 +1,29 @@
 """What the rest of the product needs from a file or a frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import SupportsInt
+from typing import Any, NamedTuple, SupportsInt
 
 import numpy as np
 
 from armor.errors import InputError, suggest
 from armor.kernel.arrays import Bools, Floats, Ints, compact
-from armor.tables.columns import Column, NumberColumn, Rows
+from armor.tables.columns import Column, NumberColumn, Rows, TextColumn
 from armor.tables.files import combined, digest_of
-from armor.tables.labels import find_name, folded
-from armor.tables.packed import PackedColumn
+from armor.tables.ids import IdColumn
+from armor.tables.labels import find_name, folded, is_absent
 from armor.tables.spellings import NotANumberError, spelled_numbers
+
+
+class Originals(NamedTuple):
+    """Rows as the user gave them. A column is an expression over the connection's `data`."""
+
+    size: int
+    columns: list[tuple[str, str | Column]]
+    connection: Any = None
 
 
 class Source(ABC):
@@ -39,6 +47,15 @@ class Source(ABC):
     def load(self, name: str) -> Column:
         """The column with exactly this name, which is among `names`."""
 
+    @property
+    def original_names(self) -> tuple[str, ...]:
+        """Before structs and vectors are spread."""
+        return self.names
+
+    def originals(self, *, as_text: bool) -> Iterator[Originals]:
+        """The rows to pass on, in runs: with their own types, or spread out as cells of a CSV."""
+        yield Originals(self.size, [(name, self.load(name)) for name in self.names])
+
     @cached_property
     def _loaded(self) -> dict[str, Column]:
         return {}
@@ -52,8 +69,8 @@ class Source(ABC):
         for name, column in sorted(self._loaded.items()):
             if isinstance(column, NumberColumn):
                 digest.update(name.encode() + column.numbers.tobytes())
-            elif isinstance(column, PackedColumn):
-                digest.update(name.encode() + column.hashes().tobytes())
+            elif isinstance(column, IdColumn):
+                digest.update(name.encode() + column.ids.tobytes())
             else:
                 codes, labels = column.labels
                 digest.update(repr((name, list(labels))).encode() + codes.tobytes())
@@ -95,6 +112,8 @@ class Source(ABC):
         column = self.column(name)
         if isinstance(column, NumberColumn):
             return column.numbers
+        if isinstance(column, TextColumn) and column.mark and column.numbers is not None:
+            return column.numbers
         codes, labels = column.labels
         used, codes = compact(codes, len(labels))
         try:
@@ -109,12 +128,16 @@ class Source(ABC):
         return None
 
     def missing(self, name: str) -> Bools:
+        """Empty cells; and `NA` and its kin, if they stand among numbers."""
         column = self.column(name)
+        if isinstance(column, IdColumn):
+            return np.zeros(self.size, dtype=bool)
         if isinstance(column, NumberColumn):
-            return np.isnan(column.values)
-        if isinstance(column, PackedColumn):
-            return column.lengths == 0
+            gaps = np.isnan(column.values)
+            return column.forms == 0 if column.forms is not None and gaps.all() else gaps
         codes, labels = column.labels
+        if labels and not all(map(is_absent, labels)) and (numbers := column.numbers) is not None:
+            return np.isnan(numbers)
         return codes == (labels.index("") if "" in labels else -1)
 
     def places(self, rows: Ints) -> Ints:

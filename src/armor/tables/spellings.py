@@ -2,29 +2,33 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from unicodedata import normalize
+from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
-from armor.tables.columns import Column, NumberColumn, TextColumn, labels_of
-from armor.tables.labels import tidy
+from armor.tables.columns import FORMS, Column, NumberColumn, TextColumn
+from armor.tables.labels import (
+    ABSENT,
+    DECIMAL_MARKS,
+    PLAIN_NUMBER,
+    SCIENTIFIC,
+    is_absent,
+    label_of,
+    labels_of,
+    plain,
+    pointed,
+    tidy,
+)
 
-# A bare `12e3` may be an id, so an exponent needs a sign or a fraction before it.
-NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,3})?|[eE][-+][0-9]{1,3})?"
-NUMBER_PATTERN = re.compile(NUMBER)
-ABSENT = {"", "na", "n/a", "#n/a", "#na", "nan", "null", "<na>", "\\n"}
+NUMBER = re.compile(f"{PLAIN_NUMBER.pattern}|{SCIENTIFIC}")
 _WORDS = dict.fromkeys(["yes", "y", "true", "t"], 1.0) | dict.fromkeys(
     ["no", "n", "false", "f"], 0.0
 )
 _DRESSED = re.compile(
     r"([-+(]?)[$€£¥]? ?(-?)([0-9.,' ]*[0-9.](?:e[-+]?[0-9]+)?) ?([$€£¥%]?)([-)]?)"
 )
-_FITS = {
-    ".": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[, '][0-9]{3})+)(?:\.[0-9]*)?(?:e.*)?"),
-    ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[. '][0-9]{3})+)(?:,[0-9]+)?(?:e.*)?"),
-}
-_PLAIN_MARKS = str.maketrans("−’", "-'")  # noqa: RUF001
 _FORMULA = re.compile(r"'*[-+=@\t\r]")
 
 
@@ -35,11 +39,11 @@ class NotANumberError(ValueError):
 
 def spelled_numbers(texts: Sequence[str]) -> Floats:
     """Reads yes and no, percentages, amounts of money, and either decimal mark."""
-    plain = list(map(_plain, texts))
-    values = np.array([_WORDS.get(text, np.nan) for text in plain])
+    texts = list(map(plain, texts))
+    values = np.array([_WORDS.get(text, np.nan) for text in texts])
     dressed = {
         place: _DRESSED.fullmatch(text)
-        for place, text in enumerate(plain)
+        for place, text in enumerate(texts)
         if text not in _WORDS and text not in ABSENT
     }
     digits = {place: found[3] for place, found in dressed.items() if found}
@@ -48,7 +52,9 @@ def spelled_numbers(texts: Sequence[str]) -> Floats:
     if wrong := [
         place
         for place, found in dressed.items()
-        if not (found and _FITS[mark].fullmatch(found[3]) and found[3].partition("e")[0] != ".")
+        if not (
+            found and DECIMAL_MARKS[mark].fullmatch(found[3]) and found[3].partition("e")[0] != "."
+        )
         or (found[1] == "(") != (found[5] == ")")
     ]:
         raise NotANumberError(wrong, "is not a number.", "Write a number like 1234.5 there.")
@@ -58,7 +64,8 @@ def spelled_numbers(texts: Sequence[str]) -> Floats:
     for place, found in dressed.items():
         assert found
         sign = -1 if {found[1], found[2], found[5]} & {"-", "("} else 1
-        values[place] = sign * float(_pointed(found[3], mark)) / (100 if found[4] == "%" else 1)
+        number = re.sub(r"[ ',]" if mark == "." else r"[ '.]", "", found[3]).replace(",", ".")
+        values[place] = sign * float(number) / (100 if found[4] == "%" else 1)
     percent = [place for place, found in dressed.items() if found and found[4] == "%"]
     if percent and (bare := [p for p in dressed.keys() - percent if abs(values[p]) > 1]):
         raise NotANumberError(bare, "has no % sign, but other rows do.", "Write all rows alike.")
@@ -68,7 +75,7 @@ def spelled_numbers(texts: Sequence[str]) -> Floats:
 def decimal_marks(numbers: Iterable[str]) -> list[str]:
     """The decimal marks under which all of these are well formed."""
     distinct = set(numbers)
-    return [mark for mark, fits in _FITS.items() if all(map(fits.fullmatch, distinct))]
+    return [mark for mark, fits in DECIMAL_MARKS.items() if all(map(fits.fullmatch, distinct))]
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:
@@ -79,53 +86,34 @@ def evident_mark(cells: Iterable[str]) -> str | None:
     return evident.pop() if len(evident) == 1 else None
 
 
-def _pointed(number: str, mark: str) -> str:
-    return re.sub(r"[ ',]" if mark == "." else r"[ '.]", "", number).replace(",", ".")
-
-
 def typed_column(codes: Ints, cells: Sequence[str], mark: str | None = None) -> Column:
-    """A column from distinct cells of a text file: numbers, if nothing is lost by that.
+    """A column from its distinct cells: held as numbers, if those can give every label back.
 
-    Where the file's decimal `mark` is known, digits may be grouped in thousands.
+    Where the decimal `mark` is known, labels such as `1,234.5` have numbers too.
     """
-    texts = labels_of(cells)
-    if "'" in "".join(texts):
-        texts = list(map(unguarded, texts))
-    if mark and all(_absent(text) or _is_local_number(text, mark) for text in texts):
-        texts = [text if _absent(text) else _pointed(_plain(text), mark) for text in texts]
-    if not all(NUMBER_PATTERN.fullmatch(text) or _absent(text) for text in texts):
-        return TextColumn.of(codes, texts)
-    texts = [text if text[-1:].isdigit() else "" for text in texts]
-    try:
-        return NumberColumn(np.array(list(map(int, texts)), dtype=np.int64)[codes])
-    except (ValueError, OverflowError):
-        values = np.array([float(text or "nan") for text in texts])
-    fractions = {
-        text: value for text, value in zip(texts, values.tolist(), strict=True) if value % 1 > 0
-    }
-    long_ids = any(text.lstrip("-").isdigit() for text in texts if len(text) > 15)
-    if long_ids or len(set(fractions.values())) < len(fractions):
-        return TextColumn.of(codes, texts)
-    return NumberColumn(values[codes])
+    labels = labels_of(cells)
+    forms = list(takewhile(lambda form: form >= 0, map(_form, labels)))
+    if len(forms) < len(labels):
+        local = mark and all(is_absent(label) or pointed(label, mark) for label in labels)
+        return TextColumn.of(codes, labels, mark if local else None)
+    with suppress(ValueError, OverflowError):
+        return NumberColumn(np.array(list(map(int, labels)), dtype=np.int64)[codes])
+    values = np.array([np.nan if is_absent(label) else float(label) for label in labels])
+    if any(label_of(float(label)) != label for label in labels if len(label) > 15):
+        return TextColumn.of(codes, labels)
+    return NumberColumn(values[codes], np.array(forms, np.int8)[codes] if any(forms) else None)
 
 
-def _is_local_number(text: str, mark: str) -> bool:
-    plain = _plain(text)
-    fits = _FITS[mark].fullmatch(plain.removeprefix("-"))
-    return bool(fits and NUMBER_PATTERN.fullmatch(_pointed(plain, mark)))
-
-
-def _plain(text: str) -> str:
-    return normalize("NFKC", text).casefold().translate(_PLAIN_MARKS)
-
-
-def _absent(text: str) -> bool:
-    return text.casefold() in ABSENT
+def _form(label: str) -> int:
+    """The label's place in FORMS, or -1."""
+    if not PLAIN_NUMBER.fullmatch(label):
+        return FORMS.index(label) if is_absent(label) and label in FORMS else -1
+    return len(label.partition(".")[2]) if label[-1] == "0" else 0
 
 
 def guarded(label: str) -> str:
     """With an apostrophe in front, if a spreadsheet would run it as a formula."""
-    return f"'{label}" if _FORMULA.match(label) and not NUMBER_PATTERN.fullmatch(label) else label
+    return f"'{label}" if _FORMULA.match(label) and not NUMBER.fullmatch(label) else label
 
 
 def unguarded(cell: str) -> str:

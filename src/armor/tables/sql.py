@@ -1,8 +1,8 @@
-"""Tables that DuckDB reads: Parquet, JSON, Arrow frames and large CSV files."""
+"""Tables that DuckDB holds or reads: CSV cells, Parquet, JSON and Arrow."""
 
 import glob
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,15 +13,15 @@ import duckdb
 import numpy as np
 
 from armor.errors import InputError
-from armor.kernel.arrays import Floats, Hashes, Ints, offsets_of
-from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise, labels_of
-from armor.tables.frames import MAX_VECTOR
-from armor.tables.packed import PackedColumn
-from armor.tables.source import Source
-from armor.tables.spellings import ABSENT, NUMBER, typed_column
+from armor.kernel.arrays import Floats, Ints
+from armor.tables.columns import FORMS, MAX_VECTOR, Column, NumberColumn, TimeColumn, factorise
+from armor.tables.ids import ID_PATTERN, NOT_AN_ID, IdColumn
+from armor.tables.labels import is_absent
+from armor.tables.source import Originals, Source
+from armor.tables.spellings import NUMBER, typed_column
 
 Connection = duckdb.DuckDBPyConnection
-_FEW_LABELS = 5000  # up to here, Python converts a column's distinct cells faster than SQL its rows
+FEW_ROWS = 300  # up to here, Python converts a column's cells faster than SQL does
 _WHOLE = {f"{sign}{size}int" for sign in ("", "u") for size in ("tiny", "small", "big")}
 _WHOLE |= {"integer", "uinteger"}
 
@@ -49,9 +49,20 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def path_literal(path: Path) -> str:
-    """DuckDB reads a path as a pattern, and a prefix like `s3://` as a server."""
-    return literal(glob.escape(str(path.absolute())))
+def path_literal(path: Any) -> str:
+    """DuckDB reads a path as a pattern. It reaches remote storage through fsspec."""
+    if isinstance(path, Path):
+        return literal(glob.escape(str(path.absolute())))
+    _register(os.getpid(), path.fs)
+    return literal(glob.escape(path.fs.unstrip_protocol(path.path)))
+
+
+@cache
+def _register(process: int, storage: Any) -> None:
+    name = storage.protocol if isinstance(storage.protocol, str) else storage.protocol[0]
+    with _database(process).cursor() as connection:
+        if not connection.filesystem_is_registered(name):
+            connection.register_filesystem(storage)
 
 
 @contextmanager
@@ -63,32 +74,36 @@ def translating(name: str) -> Iterator[None]:
         raise InputError(problem, "Check it, or export it again.", file=name) from None
 
 
+@contextmanager
+def on_disk(content: bytes, name: str) -> Iterator[str]:
+    """A path for a query, since DuckDB reads text only from files."""
+    try:
+        with TemporaryDirectory(prefix="armor-") as folder:
+            (path := Path(folder, "rows")).write_bytes(content)
+            yield path_literal(path)
+    except OSError as error:
+        problem = f"Cannot use the temporary folder: {error.strerror}."
+        raise InputError(problem, "Make room there, or set TMPDIR.", file=name) from None
+    except InputError as error:
+        raise InputError(error.problem.replace(str(path), name), error.cure, file=name) from None
+
+
 class SqlTable(Source):
     """The table or view `data`. A struct's fields become `a.b`, and a vector's `a_0`, `a_1`."""
 
     def __init__(
-        self,
-        name: str,
-        connection: Connection,
-        *,
-        typed: bool = True,
-        header: Sequence[str] = (),
-        row_number: Callable[[int], int] = lambda index: index + 1,
-        decimal_mark: str | None = None,
+        self, name: str, connection: Connection, first: int = 0, titles: Sequence[str] = ()
     ) -> None:
-        """Text may stand for numbers, unless `typed`. A CSV file comes with its `header`."""
-        self.name, self.connection = name, connection
-        self._typed, self._decimal_mark = typed and not header, decimal_mark
-        self._row_number = row_number
+        """`first` counts the file's rows before these. `titles` replace the columns' names."""
+        self.name, self.connection, self.first = name, connection, first
         self._size = self.scalars("count(*)")[0]
         data = connection.sql("from data")
-        self._fields = [
-            field
-            for title, column, kind in zip(
-                header or data.columns, data.columns, data.types, strict=True
-            )
-            for field in self._flattened(title.strip(), quoted(column), kind)
-        ]
+        titles = [title.strip() for title in titles or data.columns]
+        self._columns = list(zip(titles, map(quoted, data.columns), data.types, strict=True))
+
+    @cached_property
+    def _fields(self) -> list[tuple[str, str, str]]:
+        return [field for column in self._columns for field in self._flattened(*column)]
 
     def _flattened(self, name: str, sql: str, kind: Any) -> Iterator[tuple[str, str, str]]:
         """The name, expression and type of each plain column within this one."""
@@ -111,208 +126,156 @@ class SqlTable(Source):
         return tuple(field[0] for field in self._fields)
 
     @property
+    def original_names(self) -> tuple[str, ...]:
+        return tuple(column[0] for column in self._columns)
+
+    @property
     def size(self) -> int:
         return self._size
 
     def row_number(self, index: int) -> int:
-        return self._row_number(index)
+        return self.first + index + 1
+
+    def originals(self, *, as_text: bool) -> Iterator[Originals]:
+        columns: list[tuple[str, str | Column]] = [column[:2] for column in self._columns]
+        if as_text:  # `guarded`, but for signed numbers such as those of telephones
+            formula = "^(''*[=@\\t\\r]|''+[-+]|[-+].*[^-0-9 .()])"
+            columns = [
+                (name, f"regexp_replace({sql}::varchar, '{formula}', '''\\0')" if text else sql)
+                for name, sql, kind in self._fields
+                for text in [kind in ("varchar", "enum")]
+            ]
+        yield Originals(self.size, columns, self.connection)
+
+    def field(self, name: str) -> tuple[str, str]:
+        """A column's expression and type."""
+        return self._fields[self.names.index(name)][1:]
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with translating(self.name):
+            return self.connection.execute(query).fetchall()
+
+    def scalars(self, *aggregates: str) -> tuple[Any, ...]:
+        return self.rows(f"select {', '.join(aggregates)} from data")[0]
+
+    def fetch(self, *expressions: str) -> list[Any]:
+        """For each, an array with a value for each row; masked if any is null."""
+        named = ", ".join(f"{sql} as _{place}_" for place, sql in enumerate(expressions))
+        with translating(self.name):
+            arrays = list(
+                self.connection.execute(f"select {named} from data").fetchnumpy().values()
+            )
+        if len(arrays[0]) != self.size:
+            raise InputError("It changed while it was read.", "Run again.", file=self.name)
+        return arrays
 
     def iso_seconds(self, name: str) -> Floats | None:
         sql, kind = self.field(name)
         if kind != "varchar":
             return None
         moment = f"case when {sql} like '____-__-__%' then try_cast({sql} as timestamptz) end"
-        seconds = self.fetch(f"epoch({moment})")
+        (seconds,) = self.fetch(f"epoch({moment})")
         return None if hasattr(seconds, "mask") else seconds
 
-    def field(self, name: str) -> tuple[str, str]:
-        """A column's expression and type."""
-        return self._fields[self.names.index(name)][1:]
-
-    def scalars(self, *aggregates: str) -> tuple[Any, ...]:
-        with translating(self.name):
-            return self.connection.execute(f"select {', '.join(aggregates)} from data").fetchall()[
-                0
-            ]
-
-    def fetch(self, sql: str) -> Any:
-        """One value for each row; a masked array if any is null."""
-        with translating(self.name):
-            values = self.connection.execute(f"select {sql} as x from data").fetchnumpy()["x"]
-        if len(values) != self.size:
-            raise InputError("It changed while it was read.", "Run again.", file=self.name)
-        return values
-
-    def load(self, name: str) -> Column:
-        sql, kind = self.field(name)
-        if kind == "date" or kind.startswith("timestamp"):
-            times = self.fetch(f"{sql}::timestamp")
-            return TimeColumn(np.ma.filled(times, np.datetime64("NaT", "us")))
-        if kind in ("float", "double"):
-            return NumberColumn(self.fetch(f"coalesce({sql}, 'nan'::{kind})"))
-        if kind in _WHOLE:
-            values = self.fetch(sql)
-            if not hasattr(values, "mask"):
-                return NumberColumn(values)
-            if np.abs(values.filled(0).astype(np.float64)).max() < 2**53:
-                return NumberColumn(values.astype(np.float64).filled(np.nan))
-        as_typed = self._typed and kind not in ("decimal", "hugeint")
-        return self._from_text(f"coalesce({sql}::varchar, '')", as_typed)
-
-    def _from_text(self, text: str, as_typed: bool) -> Column:
-        if not as_typed and self._all(
-            f"try_cast({text} as bigint)::varchar is not distinct from {text}"
-        ):
-            return NumberColumn(self.fetch(f"{text}::bigint"))
-        distinct = self.scalars(f"approx_count_distinct({text})")[0]
-        if distinct > _FEW_LABELS:
-            if not as_typed and (numbers := self._many_numbers(text)):
-                return numbers
-            if distinct > self.size / 4 and (ids := PackedColumn.of_ids(self.fetch(text).tolist())):
-                return ids
-        codes, cells = self._coded(text)
-        if as_typed:
-            return TextColumn.of(codes, labels_of(cells))
-        return typed_column(codes, cells, self._decimal_mark)
-
-    def _coded(self, text: str) -> tuple[Ints, list[str]]:
-        """Each row's code, and the distinct cells. Rows are matched to cells by their hashes."""
-        hashes = self.fetch(f"hash({text})")
-        with translating(self.name):
-            query = (
-                f"select x, hash(x) as h from (select distinct {text} as x from data) order by x"
-            )
-            cells = self.connection.execute(query).fetchnumpy()
-        order = np.argsort(cells["h"])
-        known = np.asarray(cells["h"])[order]
-        if (known[1:] == known[:-1]).any():
-            return factorise(self.fetch(text).tolist())
-        return order[_places_among(known, hashes)], cells["x"].tolist()
-
     def numbers(self, name: str) -> Floats:
-        """Where only the values matter, how they were typed need not be examined."""
-        own = self.resolve(name)
-        sql, kind = self.field(own)
-        if kind == "varchar" and own not in self.doubts:
-            if self._decimal_mark == ",":
-                sql = f"case when not contains({sql}, '.') then replace({sql}, ',', '.') end"
-            values = self.fetch(f"coalesce(try_cast({sql} as double), 'nan'::double)")
+        """Where only the values matter, how they were written need not be examined."""
+        sql, kind = self.field(own := self.resolve(name))
+        if kind == "varchar" and own not in self._loaded:
+            (values,) = self.fetch(f"coalesce(try_cast({self.as_number(sql)} as double), 'nan')")
             if np.isfinite(values).all():
                 return values
         return super().numbers(name)
 
-    def _many_numbers(self, text: str) -> Column | None:
-        """What `typed_column` would give, where that is numbers."""
-        absent = ", ".join(map(literal, ABSENT))
-        cell = f"case when strlen({text}) > 4 or lower({text}) not in ({absent}) then {text} end"
-        if self._decimal_mark == ",":
-            if self.scalars(f"bool_or(contains({text}, '.'))")[0]:
-                return None
-            cell = f"replace({cell}, ',', '.')"
-        if not self._all(f"regexp_full_match({cell}, {literal(NUMBER)})"):
-            return None
-        value = f"try_cast({cell} as double)"
-        values = self.fetch(f"coalesce({value}, 'nan'::double)")
-        if (np.abs(values) >= 1e14).any() and not self._all(
-            f"strlen({text}) <= 15 or not regexp_full_match({text}, '-?[0-9]+')"
-        ):
-            return None
-        spellings = (f"count(distinct {x}) filter ({value} % 1 != 0)" for x in (text, value))
-        padded = not self._all(f"not suffix({text}, '0') or {value} % 1 = 0")
-        if padded and len(set(self.scalars(*spellings))) > 1:
-            return None
-        return NumberColumn(values)
+    def load(self, name: str) -> Column:
+        sql, kind = self.field(name)
+        if kind == "date" or kind.startswith("timestamp"):
+            (times,) = self.fetch(f"{sql}::timestamp")
+            return TimeColumn(np.ma.filled(times, np.datetime64("NaT", "us")))
+        if kind in ("float", "double"):
+            return NumberColumn(self.fetch(f"coalesce({sql}, 'nan'::{kind})")[0])
+        if kind in _WHOLE:
+            (values,) = self.fetch(sql)
+            if not hasattr(values, "mask"):
+                return NumberColumn(values)
+            if np.abs(values.filled(0).astype(np.float64)).max() < 2**53:
+                return NumberColumn(values.astype(np.float64).filled(np.nan))
+        if kind == "decimal":  # its last zeros come from the column's type
+            sql = rf"regexp_replace({sql}::varchar, '(\.\d*[1-9])0+$', '\1')"
+        return self._from_text(f"coalesce({sql}::varchar, '')")
 
-    def _all(self, condition: str) -> bool:
-        """Whether no row makes the condition false."""
+    def as_number(self, sql: str) -> str:
+        """The cell, written like 1234.5 if it is a number."""
+        return sql
+
+    def typed(self, codes: Ints, cells: Sequence[str]) -> Column:
+        """The column of these distinct cells. The short cuts below give what this would."""
+        return typed_column(codes, cells)
+
+    def _from_text(self, text: str) -> Column:
+        number = self.as_number(text)
+        head = self.rows(f"select {text}, {number} from data limit {FEW_ROWS + 1}")
+        if self.size <= FEW_ROWS:
+            return self.typed(*factorise([cell for cell, _ in head]))
+        cells = {cell for _, cell in head}
+        if all(NUMBER.fullmatch(cell) or is_absent(cell) for cell in cells):
+            column = self._whole(number, cells) or self._fractions(number)
+        else:
+            column = self._ids(text) if len(cells) > FEW_ROWS / 20 else None
+        return column or self._coded(text)
+
+    def _whole(self, text: str, sample: set[str]) -> Column | None:
+        if not all(cell.lstrip("-").isdigit() for cell in sample):
+            return None
+        whole = f"try_cast({text} as bigint)"
+        (values,) = self.fetch(f"case when {whole}::varchar = {text} then {whole} end")
+        return None if hasattr(values, "mask") else NumberColumn(values)
+
+    def _fractions(self, text: str) -> Column | None:
+        value = f"try_cast({text} as double)"
+        is_short, is_scientific = f"strlen({text}) <= 15", f"contains(lower({text}), 'e')"
+        gaps = " ".join(
+            f"when {literal(gap)} then {k}" for k, gap in enumerate(FORMS) if is_absent(gap)
+        )
+        form = f"""case when not regexp_full_match({text}, {literal(NUMBER.pattern)})
+                then (case {text} {gaps} else -1 end)
+            when not {is_short} then (case when strpos({text}, '.') between 1 and 9 then 0
+                when {is_scientific} then 0 else -1 end)
+            when not suffix({text}, '0') or not contains({text}, '.') then 0
+            when {is_scientific} then 0 else strlen({text}) - strpos({text}, '.') end"""
+        values, forms = self.fetch(f"coalesce({value}, 'nan')", f"({form})::tinyint")
+        if forms.min() < 0:
+            return None
+        forms[values == np.floor(values)] = 0
+        return NumberColumn(values, forms if forms.any() else None)
+
+    def _ids(self, text: str) -> Column | None:
+        if self.scalars(f"approx_count_distinct({text})")[0] < max(self.size / 8, FEW_ROWS * 10):
+            return None
+        fits = f"""regexp_full_match({text}, {literal(ID_PATTERN)})
+            and not regexp_full_match({text}, {literal(NOT_AN_ID)})"""
+        (ids,) = self.fetch(f"case when {fits} then {text} end")
+        return None if hasattr(ids, "mask") else IdColumn(ids.astype("S"))
+
+    def _coded(self, text: str) -> Column:
+        """Rows are matched to the distinct cells by their hashes."""
+        query = f"select x, hash(x) as h from (select distinct {text} as x from data) order by x"
         with translating(self.name):
-            return not self.connection.execute(
-                f"select 1 from data where not ({condition}) limit 1"
-            ).fetchall()
+            cells = self.connection.execute(query).fetchnumpy()
+        order = np.argsort(cells["h"])
+        known = np.asarray(cells["h"])[order]
+        if (known[1:] == known[:-1]).any():
+            return self.typed(*factorise(self.fetch(text)[0].tolist()))
+        places = np.searchsorted(known, self.fetch(f"hash({text})")[0])
+        return self.typed(order[places], cells["x"].tolist())
 
 
-def _places_among(known: Hashes, hashes: Hashes) -> Ints:
-    """`np.searchsorted`, sooner: hashes spread evenly, so their top bits all but give the place."""
-    bits = len(known).bit_length() + (1 if len(known) > _FEW_LABELS else 6)
-    shift = np.uint64(64 - bits)
-    starts = offsets_of(np.bincount((known >> shift).view(np.int64), minlength=2**bits))
-    places = starts[(hashes >> shift).view(np.int64)]
-    short = np.flatnonzero(known[places] < hashes)
-    while len(short):
-        places[short] += 1
-        short = short[known[places[short]] < hashes[short]]
-    return places
-
-
-def read_parquet(path: Path, rows: range | None = None) -> SqlTable:
-    connection, first = connect(), rows.start if rows else 0
-    scan = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
-    if rows:
-        scan += f" where file_row_number >= {rows.start} and file_row_number < {rows.stop}"
-    with translating(str(path)):
-        connection.execute(f"create temp view data as from {scan}")
-    return SqlTable(str(path), connection, row_number=lambda index: first + index + 1)
-
-
-def parquet_rows(path: Path) -> int:
-    with translating(str(path)):
-        query = f"select num_rows from parquet_file_metadata({path_literal(path)})"
-        return connect().execute(query).fetchall()[0][0]
-
-
-def read_frame(name: str, frame: Any) -> SqlTable:
-    """Anything that speaks Arrow."""
+def read_arrow(name: str, frame: Any, titles: Sequence[str] = ()) -> SqlTable:
+    """A pandas frame, or anything that gives an Arrow stream."""
     connection = connect()
     with translating(name):
-        if hasattr(frame, "columns"):
+        if hasattr(frame, "iloc"):
             connection.register("data", frame)
-        else:  # a stream, which can be read only once
+        else:  # a stream can be read only once
             connection.register("stream", frame)
             connection.execute("create temp table data as from stream")
-    return SqlTable(name, connection)
-
-
-def read_json(name: str, text: str) -> SqlTable:
-    """One object a line, or an array of objects."""
-    connection = connect()
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "log.json")
-        path.write_text(text, encoding="utf-8")
-        # Formats that nothing fits keep DuckDB from guessing at dates.
-        options = "sample_size = -1, maximum_depth = 8, dateformat = '%Y!', timestampformat = '%Y!'"
-        options += (
-            ", records = true, field_appearance_threshold = 0, map_inference_threshold = 1000"
-        )
-        try:
-            with translating(name):
-                scan = f"read_json({path_literal(path)}, {options})"
-                connection.execute(f"create temp table data as from {scan}")
-        except InputError as error:
-            raise InputError(
-                error.problem.replace(str(path), name), error.cure, file=name
-            ) from None
-    return SqlTable(name, connection, typed=False)
-
-
-def load_csv(path: Path, separator: str, skip: int, header: Sequence[str]) -> Connection | None:
-    """The rows as text, in columns c0, c1 and so on; None unless the file is regular UTF-8."""
-    cells = [f"c{place}" for place in range(len(header))]
-    columns = ", ".join(f"{cell}: 'varchar'" for cell in cells)
-    # CASE stops at the first cell that settles it, which OR does not.
-    filled = " ".join(f"when {cell} >= '!' and {cell} < '~' then true" for cell in cells)
-    filled += f" else regexp_matches(concat({', '.join(cells)}), '[^\\s\\p{{Z}}]')"
-    differs = " ".join(
-        f"when not suffix({cell}, {name}) or ltrim(coalesce({cell}, '')) != {name} then true"
-        for cell, name in zip(cells, map(literal, header), strict=True)
-    )
-    scan = f"""read_csv({path_literal(path)}, auto_detect = false, header = false, skip = {skip},
-        delim = {literal(separator)}, quote = '"', escape = '"', columns = {{{columns}}},
-        strict_mode = true, hive_partitioning = false)"""
-    connection = connect()
-    try:
-        connection.execute(
-            f"create temp table data as from {scan} where case {filled} end and case {differs} end"
-        )
-    except (duckdb.Error, UnicodeError):
-        return None
-    return connection
+    return SqlTable(name, connection, titles=titles)

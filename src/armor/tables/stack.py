@@ -1,8 +1,8 @@
 """Several files as one table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import SupportsInt
+from typing import Any, SupportsInt
 from urllib.parse import unquote
 
 import numpy as np
@@ -10,19 +10,19 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import offsets_of
 from armor.tables.columns import Column, NumberColumn, TextColumn, TimeColumn, factorise
-from armor.tables.packed import PackedColumn
-from armor.tables.source import Source
+from armor.tables.ids import IdColumn
+from armor.tables.source import Originals, Source
 from armor.tables.spellings import typed_column
 
 
 class Stack(Source):
     """Columns are matched by name. A folder named `day=3` gives its files a column `day`."""
 
-    def __init__(self, name: str, parts: Sequence[Source]) -> None:
+    def __init__(self, name: str, parts: Sequence[Source], *, partitioned: bool = True) -> None:
         self.name = name
         self._parts = [part for part in parts if part.size] or parts[:1]
         self._offsets = offsets_of(np.array([part.size for part in self._parts]))
-        self._partitions = [_partition(part) for part in self._parts]
+        self._partitions = [_partition(part) if partitioned else {} for part in self._parts]
         first = self._parts[0]
         self._names = (*first.names, *(key for key in self._partitions[0] if not first.has(key)))
 
@@ -34,6 +34,18 @@ class Stack(Source):
     def size(self) -> int:
         return int(self._offsets[-1])
 
+    @property
+    def original_names(self) -> tuple[str, ...]:
+        return (*self._parts[0].original_names, *self._names[len(self._parts[0].names) :])
+
+    def originals(self, *, as_text: bool) -> Iterator[Originals]:
+        for part, partition in zip(self._parts, self._partitions, strict=True):
+            for run in part.originals(as_text=as_text):
+                codes = np.zeros(run.size, dtype=np.int64)
+                keys = (key for key in partition if not part.has(key))
+                run.columns.extend((key, TextColumn(codes, [partition[key]])) for key in keys)
+                yield run
+
     def load(self, name: str) -> Column:
         columns = [
             typed_column(np.zeros(part.size, dtype=np.int64), [partition[name]])
@@ -43,29 +55,56 @@ class Stack(Source):
         ]
         for part in self._parts:
             part._loaded.clear()  # the stack keeps the whole column
-        return joined(columns, retype=True)
+        return joined(columns)
+
+    def row_number(self, index: int) -> int:
+        return self._parts[0].row_number(index) if len(self._parts) == 1 else index + 1
 
     def error(self, index: SupportsInt, column: str | None, problem: str, cure: str) -> InputError:
         place = int(np.searchsorted(self._offsets, int(index), side="right")) - 1
         return self._parts[place].error(int(index) - self._offsets[place], column, problem, cure)
 
 
-def joined(columns: Sequence[Column], *, retype: bool = False) -> Column:
-    """One after another. With `retype`, text that all spells numbers becomes numbers."""
-    arrays = [each.values for each in columns if isinstance(each, NumberColumn | TimeColumn)]
-    kinds = {"i" if array.dtype.kind == "i" else array.dtype for array in arrays}
-    if len(arrays) == len(columns) and len(kinds) == 1:
-        kind = TimeColumn if isinstance(columns[0], TimeColumn) else NumberColumn
-        return kind(np.concatenate(arrays))
-    if len(ids := [each for each in columns if isinstance(each, PackedColumn)]) == len(columns):
-        return PackedColumn.joined(ids)
+def joined(columns: Sequence[Column]) -> Column:
+    """One after another, with every label as it was."""
+    if len(columns) == 1:
+        return columns[0]
+    if len(times := [each.values for each in columns if isinstance(each, TimeColumn)]) == len(
+        columns
+    ):
+        return TimeColumn(np.concatenate(times))
+    if len(ids := [each.ids for each in columns if isinstance(each, IdColumn)]) == len(columns):
+        return IdColumn(np.concatenate(ids))
+    numbers = [each for each in columns if isinstance(each, NumberColumn)]
+    if len(numbers) == len(columns):
+        values = np.concatenate([each.values for each in numbers])
+        if all(_survives(each.values, values.dtype) for each in numbers):
+            if all(each.forms is None for each in numbers):
+                return NumberColumn(values)
+            forms = [
+                np.zeros(len(each.values), np.int8) if each.forms is None else each.forms
+                for each in numbers
+            ]
+            return NumberColumn(values, np.concatenate(forms))
     labelled = [column.labels for column in columns]
     starts = offsets_of(np.array([len(labels) for _, labels in labelled]))
     codes = np.concatenate([own + starts[place] for place, (own, _) in enumerate(labelled)])
     place, texts = factorise([label for _, labels in labelled for label in labels])
-    return (typed_column if retype or arrays else TextColumn.of)(place[codes], texts)
+    marks = {each.mark for each in columns if isinstance(each, TextColumn)} - {None}
+    return typed_column(place[codes], texts, marks.pop() if len(marks) == 1 else None)
+
+
+def _survives(values: np.ndarray[Any, Any], kind: np.dtype[Any]) -> bool:
+    """Whether these numbers have the same labels in a wider type."""
+    if values.dtype == kind or kind.kind != "f":
+        return True
+    return values.dtype.kind != "f" and bool((np.abs(values.astype(kind)) < 2**24).all())
 
 
 def _partition(part: Source) -> dict[str, str]:
     pairs = (folder.partition("=") for folder in Path(part.name).parts[:-1])
-    return {key: unquote(value) for key, equals, value in pairs if key and equals}
+    return {
+        unquote(key): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, equals, value in pairs
+        if key and equals
+    }
