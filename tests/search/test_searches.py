@@ -98,7 +98,12 @@ def test_a_tree_reads_text_and_missing_values():
     log = armor.read_log(columns, state="dose,ward", logging_policy="uniform")
     verdict = armor.improve(log, return_range=(0, 1), search="tree")
     rows = {"dose": [np.nan, 0.3, 0.3, 0.3], "ward": ["a", "b", "c", "new"]}
-    assert verdict.policy.act(rows).tolist() == [1, 1, 0, 0]
+    assert verdict.policy.probabilities(rows)[:, verdict.policy.actions.index(1)].tolist() == [
+        1,
+        1,
+        0,
+        0.5,
+    ]
     assert any("dose" in change.where and "missing" in change.where for change in verdict.changes)
 
 

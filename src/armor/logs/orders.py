@@ -18,6 +18,11 @@ def steps_by_time(offsets: Ints, *, backwards: bool = False) -> Iterator[Ints]:
     return (starts[: running[time]] + time for time in (reversed(times) if backwards else times))
 
 
+def folds(log: Log, count: int, seed: int) -> Ints:
+    """Each episode's fold. The folds have equally many units, and no cluster is divided."""
+    return unit_numbers(log, seed) % count
+
+
 def unit_numbers(log: Log, seed: int) -> Ints:
     """For each episode, its unit's place in an order that is blind to its contents and its time."""
     return np.unique(shuffled(log.unit_id, seed), return_inverse=True)[1]

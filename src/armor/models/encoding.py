@@ -3,31 +3,52 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
-from armor.kernel.arrays import Floats, Ints
+from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
-from armor.models.forecast import is_measurement
 from armor.tables.columns import Rows
 from armor.tables.labels import KeyIndex
 
 _MOST_LABELS = 50  # of one column; rarer ones are not told apart
 _STEPS_PER_STATE = 5
-_FEW_STATES = 30
+_FEW_STATES = 50
 _MOST_TABLE_PAIRS = 2_000_000
 _SAMPLE = 50_000
 _LARGEST = 1e100  # a number beyond this counts as missing
 _FURTHEST = 1000  # spreads from the centre
 
 
-def has_table_states(log: Log) -> bool:
-    """Whether states recur often enough to be counted one by one."""
-    if any(is_measurement(log, name) and _is_fine(log, name) for name in log.state.names):
+def states_repeat(log: Log) -> bool:
+    """Whether states recur often enough to be counted one by one. No fraction becomes a label."""
+    most = max(_FEW_STATES, log.steps // _STEPS_PER_STATE)
+    if any(_is_fine(log, name) and is_measurement(log, name) for name in log.state.names):
         return False
-    states = len(log.state.groups()[1])
-    often = states <= max(_FEW_STATES, log.steps / _STEPS_PER_STATE)
-    return often and states * len(log.actions) <= _MOST_TABLE_PAIRS
+    columns = log.state.columns.values()
+    if prod(len(column.labels[1]) for column in columns) <= most:
+        return True
+    group = np.zeros(log.steps, dtype=np.int64)
+    for codes, labels in (column.labels for column in columns):
+        group, states, _ = pair_up(group, codes, len(labels))
+        if len(states) > most:
+            return False
+    return True
+
+
+def has_table_states(log: Log) -> bool:
+    """Whether states repeat, and are few enough for tables of them in several folds."""
+    return states_repeat(log) and len(log.state.groups()[1]) * len(log.actions) <= _MOST_TABLE_PAIRS
+
+
+def is_measurement(log: Log, name: str) -> bool:
+    """Whether a state column holds numbers that are too many to treat as labels."""
+    numbers = log.state.columns[name].numbers
+    if numbers is None:
+        return False
+    sample = numbers[:: max(1, log.steps // 200_000)]
+    return len(np.unique(sample)) > max(_FEW_STATES, len(sample) / _STEPS_PER_STATE)
 
 
 def _is_fine(log: Log, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""A quick forecast of the return still to come, from the state and the step."""
+"""A forecast of the return still to come, from the state and the step."""
 
 from __future__ import annotations
 
@@ -10,29 +10,44 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints, run_accumulate
 from armor.logs.log import Log
+from armor.logs.orders import folds
 from armor.logs.question import Question
+from armor.models.coded import thinned
+from armor.models.encoding import is_measurement as is_measurement
+from armor.models.encoding import states_repeat
+from armor.models.learners import regress
 from armor.models.shrinkage import shrunk_means
+from armor.models.stack import FOLDS
+from armor.policies.ensemble import Ensemble
+from armor.tables.columns import NumberColumn, Rows
 from armor.tables.labels import KeyIndex
 
-_BINS = 12
-_FEWEST_PER_LABEL = 4  # steps; a numeric column with fewer is binned
-_FEWEST_MEASURED = 50  # distinct values
-_LAST_STEP = 200  # later steps are not told apart
+STEP = "(step)"  # the name under which a model reads the step's number
+_LAST_STEP = 200  # later steps are not told apart in a table
 
 Grouping = Callable[[Log], Ints]  # each step's group, or -1 for one not met in training
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """A mean, plus shrunk effects of the step, of each state column, and of the whole state."""
+    """Where states repeat, a mean plus shrunk effects of each column, the whole state and the step.
+
+    Otherwise, a mean plus a regression on the columns and the step.
+    """
 
     question: Question
     means: Floats  # of first steps and of later ones, so that a shift in returns changes no effect
-    effects: tuple[tuple[Grouping, Floats], ...]
+    effects: tuple[tuple[Grouping, Floats], ...] = ()
+    model: Ensemble | None = None
 
     @classmethod
     def fit(cls, log: Log, question: Question) -> Forecast:
-        target = returns_to_go(log, question)
+        target, learner = returns_to_go(log, question), getattr(question, "learner", None)
+        if learner is not None or not states_repeat(log):
+            mean, (steps, rows) = target.mean(), thinned(inputs_of(log))
+            fold = folds(log, FOLDS, question.seed)[log.episode[steps]]
+            model = regress(rows, target[steps, None] - mean, np.ones(rows.size), fold, learner)
+            return cls(question, np.full(2, mean), model=model)
         later = np.minimum(log.step, 1)
         means = np.bincount(later, target, 2) / np.maximum(np.bincount(later, None, 2), 1)
         residual, effects = target - means[later], []
@@ -47,6 +62,8 @@ class Forecast:
         total = self.means[np.minimum(log.step, 1)]
         for grouping, effect in self.effects:
             total += effect[np.minimum(grouping(log), len(effect) - 1)]
+        if self.model:
+            total += self.model.predict(_readable(inputs_of(log), self.model))[:, 0]
         return total
 
     def surplus(self, log: Log) -> Floats:
@@ -67,23 +84,25 @@ def returns_to_go(log: Log, question: Question) -> Floats:
     return later / np.maximum(question.discounts(log), 1e-300)
 
 
-def is_measurement(log: Log, name: str) -> bool:
-    """Whether a state column holds numbers that are too many to treat as labels."""
-    numbers = log.state.columns[name].numbers
-    if numbers is None:
-        return False
-    sample = numbers[:: max(1, log.steps // 200_000)]
-    return len(np.unique(sample)) > max(_FEWEST_MEASURED, len(sample) / _FEWEST_PER_LABEL)
+def inputs_of(log: Log) -> Rows:
+    """All that is known before each action, whether or not a policy may read it."""
+    step = {} if log.one_step else {STEP: NumberColumn(log.step)}
+    return Rows({**log.state.columns, **step}, log.steps)
+
+
+def _readable(rows: Rows, model: Ensemble) -> Rows:
+    """A column that had numbers in training and has text here counts as missing."""
+    numeric = (coding.column for coding in model.codings if not coding.labels)
+    spoilt = [name for name in numeric if rows.columns[name].numbers is None]
+    blanks = {name: NumberColumn(np.full(rows.size, np.nan)) for name in spoilt}
+    return Rows({**rows.columns, **blanks}, rows.size)
 
 
 def _groupings(log: Log) -> list[Grouping]:
     """Partial functions, since a forecast is pickled for workers."""
     names = log.state.names
-    measured = [name for name in names if is_measurement(log, name)]
-    groupings = [
-        _bins(log, name) if name in measured else labelling(log, (name,)) for name in names
-    ]
-    if len(names) > 1 and not measured:
+    groupings = [labelling(log, (name,)) for name in names]
+    if len(names) > 1:
         groupings.append(labelling(log, names))
     return groupings if log.one_step else [*groupings, _step]
 
@@ -99,17 +118,3 @@ def labelling(log: Log, names: tuple[str, ...]) -> Grouping:
 def _label(index: KeyIndex, names: tuple[str, ...], log: Log) -> Ints:
     group, keys = log.state.groups(names)
     return np.array([index.find(key) for key in keys], dtype=np.int64)[group]
-
-
-def _bins(log: Log, name: str) -> Grouping:
-    edges = np.append(np.nanquantile(_numbers(log, name), np.arange(1, _BINS) / _BINS), np.inf)
-    return partial(_bin, edges, name)
-
-
-def _bin(edges: Floats, name: str, log: Log) -> Ints:
-    return np.searchsorted(edges, _numbers(log, name))  # NaN sorts last
-
-
-def _numbers(log: Log, name: str) -> Floats:
-    numbers = log.state.columns[name].numbers
-    return np.full(log.steps, np.nan) if numbers is None else numbers

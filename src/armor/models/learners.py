@@ -1,4 +1,4 @@
-"""Regressions from a state and an action to a number, fitted to the same rows again and again."""
+"""Regressions on features: ours, and any that a user gives in scikit-learn's style."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,11 @@ from scipy import sparse
 
 from armor.errors import InputError, suggest
 from armor.kernel.arrays import Floats, Ints
+from armor.models.coded import Coded
+from armor.models.encoding import Encoding
+from armor.models.stack import fit_ensemble
+from armor.policies.ensemble import Ensemble
+from armor.tables.columns import Rows
 
 Predictor: TypeAlias = Callable[[Floats], Floats]  # from rows × features to rows × actions
 Fitter: TypeAlias = Callable[[Floats], Predictor]  # from the rows' targets
@@ -16,7 +21,40 @@ Fitter: TypeAlias = Callable[[Floats], Predictor]  # from the rows' targets
 _RIDGE = 1.0
 
 
+def regress(
+    rows: Rows, targets: Floats, weight: Floats, fold: Ints, learner: Any, *, trees: bool = True
+) -> Ensemble:
+    """A model of `targets`, which is rows × outputs.
+
+    A user's `learner` teaches the ensemble, by its held-out predictions. So the result can be saved
+    and run without it, and is honest on the training rows however much the learner overfits.
+    """
+    if learner is not None and np.ptp(fold) > 0:
+        targets, trees = _taught(learner, rows, targets, weight, fold), True
+    return fit_ensemble(Coded.of(rows), targets, weight, fold, trees=trees)
+
+
+def _taught(learner: Any, rows: Rows, targets: Floats, weight: Floats, fold: Ints) -> Floats:
+    from sklearn.base import clone
+    from sklearn.utils.validation import has_fit_parameter
+
+    weighs = np.ptp(weight) > 0 and has_fit_parameter(_regressor(learner), "sample_weight")
+    matrix = Encoding.of(rows).encode(rows).matrix(np.arange(rows.size))
+    predicted = np.empty_like(targets)
+    for own in np.unique(fold):
+        train, options = fold != own, {"sample_weight": weight[fold != own]} if weighs else {}
+        for target, column in zip(targets.T, predicted.T, strict=True):
+            model = clone(_regressor(learner), safe=False)
+            model.fit(matrix[train], target[train], **options)
+            column[~train] = np.ravel(model.predict(matrix[~train]))
+    if not np.isfinite(predicted).all():
+        raise InputError(f"The learner {learner!r} predicted NaN or infinity.", "Give another.")
+    return predicted
+
+
 class Learner(Protocol):
+    """A regression from a state and an action, fitted to the same rows again and again."""
+
     @property
     def knots(self) -> tuple[float, ...]: ...
 
@@ -76,9 +114,7 @@ class Scikit:
 def learner_for(model: Any, seed: int) -> Learner:
     """From a name, or a regressor in scikit-learn's style."""
     if not isinstance(model, str):
-        if not (hasattr(model, "fit") and hasattr(model, "predict")) or _classifies(model):
-            raise InputError(f"The model {model!r} is not a regressor.", "Give one, or a name.")
-        return Scikit(model)
+        return Scikit(_regressor(model))
     if model == "boosting":
         from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -89,5 +125,9 @@ def learner_for(model: Any, seed: int) -> Learner:
     return Linear()
 
 
-def _classifies(model: Any) -> bool:
-    return hasattr(model, "predict_proba")
+def _regressor(model: Any) -> Any:
+    fits = hasattr(model, "fit") and hasattr(model, "predict") and not isinstance(model, type)
+    if not fits or hasattr(model, "predict_proba"):
+        cure = "Give an object with fit and predict, such as RandomForestRegressor()."
+        raise InputError(f"The model {model!r} is not a regressor.", cure)
+    return model

@@ -38,12 +38,12 @@ class BoostedPolicy(Policy):
         if self.shares is None:
             assert self.fallback
             choices = self.fallback.choices(rows)
-            table = _tilted(scores, choices.over(self.own_keys).T[:, choices.cell])
+            table = tilted(scores, choices.over(self.own_keys).T[:, choices.cell])
         elif self.available:
             listing, allowed = availability(rows, self.available, self.own_keys)
-            table = _leading(scores, (allowed * self.shares).T[:, listing])
+            table = leading(scores, (allowed * self.shares).T[:, listing])
         else:
-            table = _leading(scores, self.shares[:, None])
+            table = leading(scores, self.shares[:, None])
         return np.arange(rows.size), table.T
 
     def own_row(self, row: Mapping[str, Any]) -> Floats:
@@ -52,9 +52,9 @@ class BoostedPolicy(Policy):
             assert self.fallback
             chances = np.zeros(len(self.keys))
             chances[self.fallback_places] = self.fallback.row_choices(row)
-            return _tilted(scores[:, None], chances[: len(scores), None])[:, 0]
+            return tilted(scores[:, None], chances[: len(scores), None])[:, 0]
         allowed = allowed_by(label_of(row[self.available]), self.own_keys) if self.available else 1
-        return _leading(scores[:, None], (allowed * self.shares)[:, None])[:, 0]
+        return leading(scores[:, None], (allowed * self.shares)[:, None])[:, 0]
 
     def is_sound(self) -> bool:
         shares, count = self.shares, len(self.own_keys)
@@ -75,13 +75,13 @@ class BoostedPolicy(Policy):
 # These take and give actions × rows, since NumPy reduces a long axis far faster than a short one.
 
 
-def _tilted(scores: Floats, chances: Floats) -> Floats:
+def tilted(scores: Floats, chances: Floats) -> Floats:
     best = np.where(chances > 0, scores, -np.inf).max(axis=0)
     odds = chances * np.exp(np.minimum(scores - best, 0))
     return odds * (chances.sum(axis=0) / np.maximum(odds.sum(axis=0), 1e-300))
 
 
-def _leading(scores: Floats, shares: Floats) -> Floats:
+def leading(scores: Floats, shares: Floats) -> Floats:
     open_scores = np.where(shares > 0, scores, -1e300)
     best = open_scores.max(axis=0)
     lead = (shares * (best - open_scores)).sum(axis=0) / np.maximum(shares.sum(axis=0), 1e-300)

@@ -10,7 +10,8 @@ import numpy as np
 
 from armor.kernel.arrays import Bools, Floats, Ints
 from armor.policies.base import Policy, holds_probabilities
-from armor.policies.coding import Coding, any_unseen, has_unseen, number_of
+from armor.policies.coding import Coding, any_unseen, has_unseen
+from armor.policies.coding import number_of as number_of
 from armor.policies.coding import numbers_in as numbers_in
 from armor.tables.columns import Rows
 from armor.tables.labels import KeyIndex, label_of
@@ -141,5 +142,6 @@ class TreePolicy(Policy):
             super().is_sound()
             and holds_probabilities(self.table, (len(self.splits) + 1, len(self.own_keys)))
             and is_tree(self.splits)
-            and all(part.column in self.own_columns for part in (*self.splits, *self.known))
+            and all(split.column in self.own_columns for split in self.splits)
+            and all(coding.column in self.own_columns for coding in self.known)
         )

@@ -1,24 +1,30 @@
 """Every search by name. A new one is a file and a line here."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from armor.errors import InputError, suggest
 from armor.logs.log import Log
+from armor.search import tuning
 from armor.search.armor import armor
+from armor.search.boosted import boosted, tree
+from armor.search.continuous import linear_rule, tree_rule
 from armor.search.hcpi import Hcpi
 from armor.search.linear import linear
 from armor.search.penalised import RewardAdjusted, Robust
 from armor.search.spibb import SoftSpibb, Spibb
-from armor.search.task import Search, Task
+from armor.search.task import Proposal, Search, Task
 from armor.search.tilt import tilt
-from armor.search.tree import state_cells, tree_cells
-
-_AMPLE_STEPS = 500  # for each state: with so many, sharing between states adds little
+from armor.search.tree import state_cells
 
 SEARCHES: dict[str, Search] = {
     "armor": lambda task: armor(state_cells(task)),
     "tilt": lambda task: tilt(state_cells(task)),
-    "tree": lambda task: tilt(tree_cells(task)),
+    "boosted": boosted,
+    "tree": tree,
     "linear": linear,
     "hcpi": Hcpi(),
     "hcpi-k-fold": Hcpi(folds=20),
@@ -30,27 +36,44 @@ SEARCHES: dict[str, Search] = {
 }
 
 
+_CONTINUOUS: dict[str, Search] = {"linear": linear_rule, "tree": tree_rule}
+
+
 def named_search(search: Any) -> tuple[str, Search]:
     """A search by name, or the user's own function, which may return just one policy or table."""
     if callable(search):
         return getattr(search, "__name__", type(search).__name__.lower()), search
     if search not in SEARCHES:
         raise InputError(f"There is no search named {search!r}.", suggest(str(search), SEARCHES))
-    return search, SEARCHES[search]
+    return search, partial(_for_the_actions, search)
+
+
+def _for_the_actions(name: str, task: Task) -> Sequence[Proposal]:
+    if task.log.continuous_action is None:
+        return SEARCHES[name](task)
+    if name not in _CONTINUOUS:
+        raise InputError("This search needs discrete actions.", "Use linear, tree or neural.")
+    return _CONTINUOUS[name](task)
 
 
 def suitable(task: Task) -> dict[str, Search]:
     """The searches worth trying, the likeliest first."""
-    log, names = task.log, []
-    one_step = log.steps == log.episodes
+    log, names = task.log, ["boosted"]
+    if log.continuous_action is not None:
+        return _CONTINUOUS if log.state.names else {"linear": linear_rule}
     if task.is_tabular:
-        names += ["tilt"] if one_step else ["armor", "tilt"]
+        names = ["tilt"] if log.steps == log.episodes else ["armor", "tilt"]
         states = len(log.state.groups()[1])
-        if states > 12 and log.steps < _AMPLE_STEPS * states and _has_features(log):
-            names += ["tree", "linear"]
-    else:
-        names += ["tree", "linear"] if one_step else ["tree", "linear", "armor"]
+        if states > tuning.FEW_STATES and _has_features(log) and _is_sparse(log, states):
+            names = [*names, "boosted"]
     return {name: SEARCHES[name] for name in names}
+
+
+def _is_sparse(log: Log, states: int) -> bool:
+    """Whether each state has little evidence of its own: few steps, or few rewards."""
+    ample = tuning.AMPLE_STEPS * states
+    rare = log.steps == log.episodes and 20 * int(np.count_nonzero(log.reward)) < ample
+    return log.steps < ample or rare
 
 
 def _has_features(log: Log) -> bool:

@@ -11,6 +11,7 @@ from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.forecast import Forecast
 from armor.models.shrinkage import prior_count
+from armor.search import tuning
 from armor.search.cells import Cells
 from armor.search.path import proposals, walk
 from armor.search.task import Proposal
@@ -52,7 +53,7 @@ def _moments(forecast: Forecast, logger: Floats, log: Log, index: Ints) -> Float
     surplus, factor = forecast.surplus(log), np.ones(log.steps)
     if log.propensity is not None:
         # Within a cell the logger may favour an action where it does well anyway.
-        factor = np.minimum(np.append(logger, 0)[pair] / log.propensity, 20)
+        factor = np.minimum(np.append(logger, 0)[pair] / log.propensity, tuning.LARGEST_CORRECTION)
     scaled = factor * surplus
     terms = (surplus, factor, scaled, factor**2, factor * scaled, scaled**2)
     sums = [np.bincount(pair, term, logger.size + 1)[:-1] for term in terms]
