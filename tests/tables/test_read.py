@@ -39,7 +39,7 @@ def cells(table, names=None):
 def saved(request, tmp_path, monkeypatch):
     """Opens some content as a file, through each of the two ways of converting cells."""
     if request.param == "large":
-        monkeypatch.setattr(sql, "FEW_ROWS", 0)
+        monkeypatch.setattr(sql, "FEW_CELLS", 0)
 
     def save(content, name="log.csv"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -259,12 +259,12 @@ PIECES = [
     st.lists(st.lists(st.sampled_from(PIECES), min_size=2, max_size=3), max_size=6),
     st.sampled_from(",;\t"),
 )
-def test_duckdb_agrees_with_the_plain_reader(tmp_path_factory, rows, separator):
+def test_cells_convert_alike_in_sql_and_in_python(tmp_path_factory, rows, separator):
     path = tmp_path_factory.getbasetemp() / "twin.csv"
     path.write_text("\n".join(map(separator.join, [["a", "b"], *rows])), encoding="utf-8")
     plain = outcome(path)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sql, "FEW_ROWS", 0)
+        patch.setattr(sql, "FEW_CELLS", 0)
         assert outcome(path) == plain
 
 

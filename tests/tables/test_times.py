@@ -7,7 +7,7 @@ import pytest
 
 from armor import InputError
 from armor.tables.read import open_table
-from armor.tables.times import times_in
+from armor.tables.times import seconds_of, times_in
 
 MOMENTS = [datetime(2024, 2, 1, 15, 30, tzinfo=UTC), datetime(2023, 12, 25, 9, 5, tzinfo=UTC)]
 SECONDS = [moment.timestamp() for moment in MOMENTS]
@@ -49,3 +49,21 @@ def test_an_order_that_depends_on_the_spelling_is_refused():
         times(["13/02/2024", "soon"])
     first, second = times(["01/02/2024", "01/03/2024"])
     assert first < second
+
+
+@pytest.mark.parametrize("layout", ["%y-%m-%d", "%d%m%Y", "%m%d%Y", "%d%b%Y", "%d%b%y:%H:%M:%S"])
+def test_dates_that_do_not_sort_as_text(layout):
+    days = [datetime(2024, month, day, tzinfo=UTC) for month, day in [(1, 31), (2, 1), (2, 2)]]
+    assert times([day.strftime(layout) for day in days]) == [day.timestamp() for day in days]
+
+
+def test_other_numbers_stay_numbers():
+    for numbers in ([20240131, 20240201], [1012024, 99999999], [1.5, 3]):
+        assert times(numbers) == numbers
+
+
+def test_one_date_must_be_unambiguous():
+    assert seconds_of("1 Feb 2024 15:30") == seconds_of("2024-02-01 15:30") == SECONDS[0]
+    for text in ("01/02/2024", "soon"):
+        with pytest.raises(InputError, match=f"^'{text}' is"):
+            seconds_of(text)

@@ -18,7 +18,7 @@ from armor.tables.columns import Column
 from armor.tables.files import decoded, opened, reading, rest_of
 from armor.tables.labels import pointed, tidy
 from armor.tables.layout import Layout, filled_width, rows_in
-from armor.tables.source import Originals
+from armor.tables.source import Originals, Source
 from armor.tables.spellings import evident_mark, typed_column, unguarded
 from armor.tables.sql import Connection, SqlTable, connect, literal, on_disk, translating
 
@@ -77,10 +77,12 @@ class Delimited:
     def table(
         self, blocks: Iterable[Block] | None = None, first: int = 0, rows: range | None = None
     ) -> CsvTable:
-        """These blocks or all, or only some `rows` of them. `first` counts the rows before them."""
+        """The whole file; or else these blocks, or `rows` of them, which `first` rows precede."""
         connection, held = connect(), 0
-        cells = ", ".join(f"c{place} varchar" for place in range(len(self.layout.header)))
-        connection.execute(f"create temp table data ({cells})")
+        floats = self.layout.floats if blocks is None or rows else ()  # a batch is passed on
+        cells = [f"c{place} varchar" for place in range(len(self.layout.header))]
+        cells += [f"v{place} double" for place in floats]
+        connection.execute(f"create temp table data ({', '.join(cells)})")
         is_padded = False
         for block in self.blocks(BLOCK_BYTES) if blocks is None else blocks:
             if (held := held + len(block.content)) > MAX_TEXT_BYTES:
@@ -88,14 +90,20 @@ class Delimited:
                     "It holds over 16 GiB of text.", "Save it as Parquet.", file=self.name
                 )
             is_padded |= f"{self.layout.separator} ".encode() in block.content[: 2**12]
-            self._insert(connection, block)
+            self._insert(connection, block, floats)
         if rows is not None:
             kept = f"from data limit {len(rows)} offset {rows.start}"
             connection.execute(f"create or replace temp table data as {kept}")
             first += rows.start
-        return CsvTable(self, connection, first, is_padded)
+        return CsvTable(self, connection, first, is_padded, floats)
 
-    def _insert(self, connection: Connection, block: Block) -> None:
+    def batches(self, size: int) -> Iterator[CsvTable]:
+        first = 0
+        for block in self.blocks(size):
+            yield (table := self.table([block], first))
+            first += table.size
+
+    def _insert(self, connection: Connection, block: Block, floats: Sequence[int]) -> None:
         header, separator = self.layout.header, self.layout.separator
         content, newline = self._regular(block)
         cells = [f"c{place}" for place in range(len(header))]
@@ -106,13 +114,22 @@ class Delimited:
                 and not suffix({cells[-1]}, {literal(header[-1])}) then true
             else regexp_matches(concat({", ".join(cells)}), '[^\\s\\p{{Z}}]')
                 and [{bare}] != [{", ".join(map(literal, header))}] end"""
+        values = "".join(f", {_float(f'c{place}')} as v{place}" for place in floats)
+        kept = [
+            f"case when v{place} is null then {cell} end" if place in floats else cell
+            for place, cell in enumerate(cells)
+        ] + [f"v{place}" for place in floats]
         with on_disk(content, self.name) as path, translating(self.name):
-            connection.execute(f"""insert into data from read_csv({path}, auto_detect = false,
+            connection.execute(f"""insert into data select {", ".join(kept)}
+                from (select *{values} from read_csv({path}, auto_detect = false,
                 header = false, delim = {literal(separator)}, quote = '"', escape = '"',
                 new_line = '{newline}', allow_quoted_nulls = false, columns = {{{columns}}},
-                max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false,
+                max_line_size = {MAX_LINE_BYTES}, buffer_size = {4 * MAX_LINE_BYTES},
+                hive_partitioning = false,
                 store_rejects = true, rejects_limit = {_MOST_REJECTS})
-                where {is_data if len(cells) > 1 else "c0 is not null"}""")
+                where {is_data if len(cells) > 1 else "c0 is not null"})""")
+            if not connection.execute("from reject_errors limit 1").fetchall():
+                return
             # Blank rows of any width are fine, unless so many that others went unrecorded.
             rejected = connection.execute(f"""select line, csv_line, error_type from reject_errors
                 where regexp_matches(csv_line, '[^\\s\\p{{Z}}{separator}]')
@@ -175,12 +192,32 @@ class Delimited:
         return next(islice(numbers, index, None), self.layout.header_rows + index + 1)
 
 
+def _float(cell: str) -> str:
+    """The value of a long fraction, whose label follows from that alone; otherwise null.
+
+    Such cells are most of a log of features, and take far more room and time as text.
+    """
+    value = f"try_cast({cell} as double)"
+    return f"""case when strlen({cell}) <= 15 or contains({cell}, '_') then null
+        when strpos({cell}, '.') = (case when {cell} >= '0' then 2 when {cell} ^@ '-' then 3 end)
+            then {value}
+        when regexp_full_match({cell}, '-?[1-9][0-9]{{1,7}}\\.[0-9]+') then {value} end"""
+
+
 class CsvTable(SqlTable):
+    """Cell i is the text `ci`, or else the value `vi`."""
+
     def __init__(
-        self, file: Delimited, connection: Connection, first: int, is_padded: bool
+        self,
+        file: Delimited,
+        connection: Connection,
+        first: int,
+        is_padded: bool,
+        floats: Sequence[int],
     ) -> None:
         super().__init__(file.name, connection, first, file.layout.names)
-        self._file, self._is_padded, self.doubts = file, is_padded, file.layout.doubts
+        self._file, self._is_padded, self._floats = file, is_padded, floats
+        self.doubts = file.layout.doubts
         self._mark = file.layout.mark
         # Between commas, `1,5` may as well be a list, so there it keeps its spelling as a label.
         self._has_commas = self._mark == "," and file.layout.separator != ","
@@ -189,18 +226,33 @@ class CsvTable(SqlTable):
         return self._file.row_number(self.first + index)
 
     def originals(self, *, as_text: bool) -> Iterator[Originals]:
-        cells = [(name, f"c{place}") for place, name in enumerate(self.names)]
-        yield Originals(self.size, list(cells), self.connection)
+        if self._floats:  # their text is in the file
+            for batch in self._file.batches(BLOCK_BYTES):
+                yield from batch.originals(as_text=as_text)
+        else:
+            cells = ((name, f"c{place}") for place, name in enumerate(self.names))
+            yield Originals(self.size, list(cells), self.connection)
+
+    def field(self, name: str) -> tuple[str, str]:
+        k = self.names.index(name)
+        return f"coalesce(c{k}, v{k}::varchar)" if k in self._floats else f"c{k}", "varchar"
+
+    def load(self, name: str) -> Column:
+        k = self.names.index(name)
+        is_quick = k in self._floats and self.size and not self._has_commas
+        quick = self.fractions(f"coalesce(c{k}, '')", f"v{k}") if is_quick else None
+        return quick or super().load(name)
 
     def as_number(self, sql: str) -> str:
         sql = f"ltrim({sql})" if self._is_padded else sql
         return f"translate({sql}, ',.', '.,')" if self._has_commas else sql
 
     def numbers(self, name: str) -> Floats:
-        as_labels = self.resolve(name) in self.doubts or (
-            self._mark == "," and not self._has_commas
-        )
-        return super(SqlTable, self).numbers(name) if as_labels else super().numbers(name)
+        own = self.resolve(name)
+        is_local = self._mark == "," and not self._has_commas
+        if is_local or own in self.doubts or self.names.index(own) in self._floats:
+            return Source.numbers(self, name)
+        return super().numbers(name)
 
     def typed(self, codes: Ints, cells: Sequence[str]) -> Column:
         joined, mark = "".join(cells), self._mark

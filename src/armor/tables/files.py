@@ -88,10 +88,6 @@ def is_path(source: object) -> bool:
     return isinstance(source, str | PathLike)
 
 
-def is_parquet(path: Path) -> bool:
-    return kind_of(path) == ".parquet" or read_bytes(path, 8).startswith(b"PAR1\x15")
-
-
 def kind_of(path: Path) -> str:
     """The extension, under any compression."""
     return (path.with_suffix("") if path.suffix.lower() in PACKED else path).suffix.lower()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ import numpy as np
 
 from armor.kernel.arrays import Hashes, Ints, mix, offsets_of, pair_up
 from armor.tables.columns import Column, NumberColumn, Rows, TextColumn
-from armor.tables.labels import loosest, rank
+from armor.tables.labels import PLAIN_NUMBER, SCIENTIFIC, loosest, rank
 
-# Text that is its own label: longer than any word for true, false or missing, and not a number.
-ID_PATTERN, NOT_AN_ID = r"[!-&(-+\--~]{6,64}", r"[-+.0-9eE]*"
+SHORTEST_ID, LONGEST_ID = 6, 64  # shorter words may stand for true, false or missing
+_NUMBER = re.compile(f"{PLAIN_NUMBER.pattern}|{SCIENTIFIC}".encode())
+_ID_BYTES = bytes({0, *range(33, 127)} - set(b",'"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +26,34 @@ class IdColumn(Column):
 
     ids: np.ndarray[Any, Any]
 
+    @classmethod
+    def of(cls, cells: np.ndarray[Any, Any]) -> IdColumn | None:
+        """None unless each of these texts is plain ASCII that is its own label, and no number."""
+        try:
+            ids = cells.astype("S")
+        except UnicodeError:
+            return None
+        if ids.tobytes().translate(None, _ID_BYTES):
+            return None
+        numeric = ids[np.strings.lstrip(ids, b"-+.0123456789eE") == b""]
+        return None if any(map(_NUMBER.fullmatch, numeric)) else cls(ids)
+
     @cached_property
     def _distinct(self) -> tuple[np.ndarray[Any, Any], Ints]:
-        return np.unique(self.ids, return_inverse=True)
+        """Numbers sort far faster than text, and eight bytes tell most sets of ids apart."""
+        ids = self.ids
+        letters = ids.view(np.uint8).reshape(len(ids), ids.itemsize)
+        varying = np.flatnonzero((letters[:: len(ids) // 999 + 1] != letters[:1]).any(axis=0))
+        start = varying[0] if len(varying) else 0
+        words = np.zeros((len(ids), 8), np.uint8)
+        words[:, : ids.itemsize - start] = letters[:, start : start + 8]
+        if len(ids) and (letters[:, :start] == letters[0, :start]).all():
+            keys, ranks = np.unique(words.view(">u8")[:, 0].astype(np.uint64), return_inverse=True)
+            distinct = np.empty(len(keys), ids.dtype)
+            distinct[ranks] = ids
+            if len(keys) == len(ids) or (distinct[ranks] == ids).all():
+                return distinct, ranks
+        return np.unique(ids, return_inverse=True)
 
     @cached_property
     def labels(self) -> tuple[Ints, Sequence[str]]:
@@ -72,9 +99,11 @@ def hashes_of(column: Column) -> Hashes:
         if np.all((np.abs(values) < 2**53) & (values == np.floor(values))):
             return mix(values.astype(np.int64).astype(np.uint64))
     codes, labels = column.labels
-    texts = [label.encode(errors="surrogatepass") for label in labels]
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    hashes = _hashed(b"".join(texts), offsets_of(lengths)[:-1], lengths)
+    content = "".join(labels).encode(errors="surrogatepass")
+    lengths = np.fromiter(map(len, labels), np.int64, len(labels))
+    if len(content) != lengths.sum():
+        lengths = np.array([len(label.encode(errors="surrogatepass")) for label in labels])
+    hashes = _hashed(content, offsets_of(lengths)[:-1], lengths)
     numbers = labels[: bisect_left(labels, True, key=lambda label: rank(label)[0])]
     whole = {
         place: int(label) % 2**64

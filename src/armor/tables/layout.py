@@ -16,6 +16,7 @@ from armor.tables.spellings import NUMBER, evident_mark, unguarded
 
 SAMPLE_ROWS = 200
 Row = Sequence[str]
+_FLOAT = re.compile(r"(?=.{16})-?[0-9]{1,7}\.[0-9]+")
 _NOTE = re.compile(r"\(\d+ rows?|(?:sources?|notes?) ?:|[*#†]+ ?\w+ \w", re.IGNORECASE)
 
 
@@ -27,11 +28,13 @@ class Layout:
     header_lines: int  # more, where cells hold line breaks
     mark: str | None  # of decimals
     doubts: dict[str, str]
+    floats: tuple[int, ...]  # the columns that seem to hold floats printed in full
 
     @classmethod
     def of(cls, name: str, text: str, separators: str = "\t;,|") -> Layout:
         """From a file's start. The separator is the one that cuts most rows into equal parts."""
-        samples = {mark: list(islice(rows_in(text, mark), SAMPLE_ROWS)) for mark in separators}
+        present = [mark for mark in separators if mark in text or mark == separators[0]]
+        samples = {mark: list(islice(rows_in(text, mark), SAMPLE_ROWS)) for mark in present}
         separator, sample = max(samples.items(), key=lambda sample: _evenness(sample[1]))
         place = header_place(sample)
         if place is None:
@@ -52,7 +55,13 @@ class Layout:
                 for title, cell in zip(header, row, strict=False)
                 if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell)
             }
-        return cls(separator, header, place + 1, place + 1 + sum(map(len, above)), mark, doubts)
+        floats = tuple(
+            place
+            for place, cells in zip(range(len(header)), zip(*body[:9], strict=False), strict=False)
+            if len(set(filter(_FLOAT.fullmatch, cells))) > 4
+        )
+        lines = place + 1 + sum(map(len, above))
+        return cls(separator, header, place + 1, lines, mark, doubts, floats)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -88,7 +97,7 @@ def rows_in(text: str, separator: str) -> Iterator[Row]:
 
 
 def filled_width(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))
 
 
 def header_place(rows: Sequence[Row]) -> int | None:

@@ -4,18 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from hashlib import sha256
-from importlib import import_module
 from io import IOBase
 from pathlib import Path
 from typing import Any
 
 from armor import progress
 from armor.errors import InputError
-from armor.extras import require
 from armor.tables.files import (
     decoded,
     files_of,
-    is_parquet,
     is_path,
     kind_of,
     path_of,
@@ -26,10 +23,11 @@ from armor.tables.frames import frame_of
 from armor.tables.source import Source
 from armor.tables.stack import Stack
 
-JSON_KINDS = (".json", ".jsonl", ".ndjson", ".dsjson")
 BATCH_ROWS, BATCH_BYTES = 2**18, 2**23
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\[?\s*\{\s*"')
 _KINDS = {
-    "json": JSON_KINDS,
+    "parquet": (".parquet",),
+    "json": (".json", ".jsonl", ".ndjson", ".dsjson"),
     "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "arrow": (".arrow", ".feather"),
     "statistical": (".dta", ".sav", ".zsav", ".por", ".xpt", ".sas7bdat"),
@@ -69,10 +67,7 @@ def _batches_of(path: Path, sheet: str | None) -> Iterator[Source]:
 
     _check_sheet(kind := format_of(path), sheet, str(path))
     if kind == "csv":
-        file, first = delimited.Delimited(str(path), path), 0
-        for block in file.blocks(BATCH_BYTES):
-            yield (table := file.table([block], first))
-            first += table.size
+        yield from delimited.Delimited(str(path), path).batches(BATCH_BYTES)
     elif kind == "parquet":
         for first in range(0, max(typed.parquet_rows(path), 1), BATCH_ROWS):
             yield typed.read_parquet(path, range(first, first + BATCH_ROWS))
@@ -81,9 +76,11 @@ def _batches_of(path: Path, sheet: str | None) -> Iterator[Source]:
 
 
 def format_of(path: Path) -> str:
-    if is_parquet(path):
-        return "parquet"
-    return next((name for name, kinds in _KINDS.items() if kind_of(path) in kinds), "csv")
+    """By its ending, or else by its start."""
+    if named := next((name for name, kinds in _KINDS.items() if kind_of(path) in kinds), None):
+        return named
+    start = read_bytes(path, 256)
+    return "parquet" if start.startswith(b"PAR1\x15") else "json" if _JSON.match(start) else "csv"
 
 
 def _open_file(path: Path, sheet: str | None) -> Source:
@@ -116,7 +113,7 @@ def _open_stream(stream: Any) -> Source:
     with reading(name := str(getattr(stream, "name", "the stream"))):
         content = stream.read()
         content = content.encode() if isinstance(content, str) else content
-    if re.match(rb'\s*\[?\s*\{\s*"', content):
+    if _JSON.match(content):
         table: Source = typed.read_json(name, decoded(content, name))
     else:
         table = delimited.Delimited(name, content).table()
@@ -127,9 +124,3 @@ def _open_stream(stream: Any) -> Source:
 def _check_sheet(kind: str, sheet: str | None, name: str | None) -> None:
     if sheet is not None and kind != "workbook":
         raise InputError("It is not a workbook.", "Leave out --sheet.", file=name)
-
-
-def extra(package: str, path: Path) -> Any:
-    """A package that only some formats need."""
-    require("formats", "Reading this", package, file=str(path))
-    return import_module(package)

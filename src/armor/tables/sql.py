@@ -15,13 +15,13 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Floats, Ints
 from armor.tables.columns import FORMS, MAX_VECTOR, Column, NumberColumn, TimeColumn, factorise
-from armor.tables.ids import ID_PATTERN, NOT_AN_ID, IdColumn
+from armor.tables.ids import LONGEST_ID, SHORTEST_ID, IdColumn
 from armor.tables.labels import is_absent
 from armor.tables.source import Originals, Source
 from armor.tables.spellings import NUMBER, typed_column
 
 Connection = duckdb.DuckDBPyConnection
-FEW_ROWS = 300  # up to here, Python converts a column's cells faster than SQL does
+FEW_CELLS = 300  # Python converts this many distinct cells faster than SQL converts the rows
 _WHOLE = {f"{sign}{size}int" for sign in ("", "u") for size in ("tiny", "small", "big")}
 _WHOLE |= {"integer", "uinteger"}
 
@@ -99,7 +99,7 @@ class SqlTable(Source):
         self._size = self.scalars("count(*)")[0]
         data = connection.sql("from data")
         titles = [title.strip() for title in titles or data.columns]
-        self._columns = list(zip(titles, map(quoted, data.columns), data.types, strict=True))
+        self._columns = list(zip(titles, map(quoted, data.columns), data.types, strict=False))
 
     @cached_property
     def _fields(self) -> list[tuple[str, str, str]]:
@@ -212,15 +212,18 @@ class SqlTable(Source):
         return typed_column(codes, cells)
 
     def _from_text(self, text: str) -> Column:
+        if self.size <= FEW_CELLS * 16:
+            codes, distinct = factorise(self.fetch(text)[0].tolist())
+            if len(distinct) <= FEW_CELLS:
+                return self.typed(codes, distinct)
         number = self.as_number(text)
-        head = self.rows(f"select {text}, {number} from data limit {FEW_ROWS + 1}")
-        if self.size <= FEW_ROWS:
-            return self.typed(*factorise([cell for cell, _ in head]))
-        cells = {cell for _, cell in head}
+        cells = {cell for (cell,) in self.rows(f"select {number} from data limit 100")}
         if all(NUMBER.fullmatch(cell) or is_absent(cell) for cell in cells):
-            column = self._whole(number, cells) or self._fractions(number)
+            column = self._whole(number, cells) or self.fractions(number)
         else:
-            column = self._ids(text) if len(cells) > FEW_ROWS / 20 else None
+            column = (
+                self._ids(text) if len(cells) > 2 and min(map(len, cells)) >= SHORTEST_ID else None
+            )
         return column or self._coded(text)
 
     def _whole(self, text: str, sample: set[str]) -> Column | None:
@@ -230,31 +233,33 @@ class SqlTable(Source):
         (values,) = self.fetch(f"case when {whole}::varchar = {text} then {whole} end")
         return None if hasattr(values, "mask") else NumberColumn(values)
 
-    def _fractions(self, text: str) -> Column | None:
+    def fractions(self, text: str, known: str = "null") -> Column | None:
+        """None unless each cell is a number or a gap. `known` values stand in for empty cells."""
         value = f"try_cast({text} as double)"
         is_short, is_scientific = f"strlen({text}) <= 15", f"contains(lower({text}), 'e')"
         gaps = " ".join(
             f"when {literal(gap)} then {k}" for k, gap in enumerate(FORMS) if is_absent(gap)
         )
-        form = f"""case when not regexp_full_match({text}, {literal(NUMBER.pattern)})
+        form = f"""case when {text} = '' then 0
+            when not regexp_full_match({text}, {literal(NUMBER.pattern)})
                 then (case {text} {gaps} else -1 end)
             when not {is_short} then (case when strpos({text}, '.') between 1 and 9 then 0
                 when {is_scientific} then 0 else -1 end)
             when not suffix({text}, '0') or not contains({text}, '.') then 0
             when {is_scientific} then 0 else strlen({text}) - strpos({text}, '.') end"""
-        values, forms = self.fetch(f"coalesce({value}, 'nan')", f"({form})::tinyint")
+        values, forms = self.fetch(f"coalesce({known}, {value}, 'nan')", f"({form})::tinyint")
         if forms.min() < 0:
             return None
         forms[values == np.floor(values)] = 0
         return NumberColumn(values, forms if forms.any() else None)
 
     def _ids(self, text: str) -> Column | None:
-        if self.scalars(f"approx_count_distinct({text})")[0] < max(self.size / 8, FEW_ROWS * 10):
+        distinct, least, most = self.scalars(
+            f"approx_count_distinct({text})", f"min(strlen({text}))", f"max(strlen({text}))"
+        )
+        if distinct < max(self.size / 8, FEW_CELLS) or least < SHORTEST_ID or most > LONGEST_ID:
             return None
-        fits = f"""regexp_full_match({text}, {literal(ID_PATTERN)})
-            and not regexp_full_match({text}, {literal(NOT_AN_ID)})"""
-        (ids,) = self.fetch(f"case when {fits} then {text} end")
-        return None if hasattr(ids, "mask") else IdColumn(ids.astype("S"))
+        return IdColumn.of(self.fetch(text)[0])
 
     def _coded(self, text: str) -> Column:
         """Rows are matched to the distinct cells by their hashes."""

@@ -37,3 +37,13 @@ def test_scope_rl_ends_an_episode_at_done_and_cuts_it_at_terminal():
     assert (log.reward.tolist(), log.truncated.tolist()) == ([0, 1, 3, 4, 5], [False, True])
     assert (set(log.propensity), log.continuous_action.shape) == ({9}, (5, 2))
     assert log.settings["notes"] == ["Padding rows after `done` are left out: 1."]
+
+
+@pytest.mark.parametrize("key", ["action", "action_by_behavior_policy"])
+def test_obps_continuous_feedback(key):
+    arrays = {key: [0.25, -1.5], "reward": [1, 0], "pscore": [1.7, 0.1], "context": [[1], [2]]}
+    log = read_log({"n_rounds": 2, "position": None, **arrays})
+    assert (log.continuous_action.tolist(), log.propensity.tolist()) == (
+        [[0.25], [-1.5]],
+        [1.7, 0.1],
+    )

@@ -75,7 +75,7 @@ def test_dsjson_probabilities_follow_the_ranking(read):
     [
         ("1:0:0.5 | a\n1:0:1.5 | a", "a.vw", "row 2.*above 1"),
         ("1:0:0.5 | a\n1:0:0.5", "a.vw", "row 2.*no |"),
-        ("1:0:0.5 | a:x", "a.vw", "'x' is not a number"),
+        ("1:x:0.5 | a", "a.vw", "'x' is not a number"),
         ("1:2 2:3 | a", "a.vw", "not a bandit's"),
         ("ccb shared | a", "a.txt", "conditional"),
         ("shared | s\n0:0:0.5 | a\nshared | s\n0:0:0.5 | a", "a.vw", "row 3.*blank line"),
@@ -152,3 +152,44 @@ def test_any_json_record_loads_or_is_refused(read, record, data):
         events(record | changes, record)[: data.draw(st.none() | st.integers(150, 400))],
         "any.json",
     )
+
+
+PLAIN = {"_label_Cost": -1, "_label_Probability": 0.7, "user": {"city": "Oslo"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("[CHECKPOINT INFO LINE]\n" + events(EVENT), "a.dsjson"),
+        (events(EVENT | {"_label_probability": 0.35, "pdrop": 0.5}), "a.dsjson"),
+        (events(EVENT | {"a": [2, 0, 1]}), "a.dsjson"),
+        (events(EVENT | {"_original_label_cost": -1.0}), "a.log"),
+        (events(PLAIN | {"_labelIndex": 2, "_label_Action": 3, "_multi": [{}] * 3}), "a.json"),
+        (events(PLAIN | {"_label_Action": 2}), "a.json"),
+        (events({"user": PLAIN["user"], "_multi": [{}, {}, {"_label": "0:-1:0.7"}]}), "a.json"),
+        ("shared |user city:Oslo\n| a\n| b\n0:-1:0.7 | c\n", "events.data"),
+    ],
+)
+def test_one_event_in_each_spelling(read, text, name):
+    log = read(text, name)
+    assert (log.actions[log.action[0]], log.reward[0], log.propensity[0]) == (("2",), 1, 0.7)
+    assert log.state.groups(["user.city"])[1] == (("Oslo",),)
+
+
+def test_rewards_for_imitation_are_refused(read):
+    with pytest.raises(InputError, match=r"row 2.*apprentice mode"):
+        read(events(EVENT, EVENT | {"_original_label_cost": 0}), "a.dsjson")
+
+
+def test_rllib_batches_of_one_agent_and_of_several(read):
+    alone = {"type": "MultiAgentBatch", "policy_batches": {"default_policy": BATCH}}
+    assert read(events(alone), "a.json").reward.tolist() == [1, 0]
+    for batches in ({"a": BATCH, "b": BATCH}, {"a": BATCH | {"agent_index": [0, 1]}}):
+        with pytest.raises(InputError, match="several agents"):
+            read(events(alone | {"policy_batches": batches}), "a.json")
+
+
+def test_an_rllib_buffer_written_twice_is_refused(read):
+    batch = {key: values for key, values in BATCH.items() if key != "t"}
+    with pytest.raises(InputError, match=r"row 3.*follows the end of its episode"):
+        read(events(batch, batch), "a.json")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from io import StringIO
@@ -118,8 +118,10 @@ def numbered_lines(files: list[Path]) -> Iterator[tuple[str, int, str]]:
             yield name, number, line.strip()
 
 
-def json_records(files: list[Path]) -> Iterator[tuple[str, int, dict[str, Any]]]:
-    for file, number, line in numbered_lines(files):
+def json_records(
+    lines: Iterable[tuple[str, int, str]],
+) -> Iterator[tuple[str, int, dict[str, Any]]]:
+    for file, number, line in lines:
         if not line:
             continue
         try:

@@ -10,22 +10,22 @@ from armor.errors import InputError
 from armor.logs.formats import dicts, dsjson, hdf5, minari, rllib, vw
 from armor.logs.formats.converted import Converted
 from armor.tables.files import files_of, kind_of, read_bytes
-from armor.tables.read import JSON_KINDS, open_table
+from armor.tables.read import format_of, open_table
 
-_DSJSON = re.compile(r'"(_label_cost|_label_ca|_labelIndex|_outcomes|_multi)"\s*:')
+_DSJSON = re.compile(r'"(_label|_label_cost|_label_ca|_labelIndex|_outcomes|_multi)"\s*:', re.I)
 _RLLIB = re.compile(r'"type"\s*:\s*"(Sample|MultiAgent)Batch"')
 
 
 def open_log(source: Any, sheet: str | None = None) -> Converted:
     if isinstance(source, Mapping):
-        if "n_rounds" in source and "action" in source:
+        if "n_rounds" in source and ("action" in source or dicts.OBP_AMOUNTS in source):
             return dicts.from_obp(source)
         if "step_per_trajectory" in source:
             return dicts.from_scope_rl(source)
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         files = files_of(name)
-        if converted := _from_files(name, files):
+        if sheet is None and (converted := _from_files(name, files)):
             converted.table.files = tuple(files)
             return converted
     table = open_table(source, sheet)
@@ -44,10 +44,11 @@ def _from_files(name: str, files: list[Path]) -> Converted | None:
             raise InputError("HDF5 files are read one at a time.", "Name one file.", file=name)
         return hdf5.read(files[0])
     text = start.replace(b"\0", b"").decode("latin-1").removeprefix("\xef\xbb\xbf")
-    if kind in JSON_KINDS or text.startswith('{"'):
+    is_text = format_of(files[0]) == "csv" and kind not in (".csv", ".tsv")
+    if format_of(files[0]) == "json" or (is_text and '\n{"' in text):
         if _RLLIB.search(text):
             return rllib.from_json(name, files)
         return dsjson.read(name, files) if _DSJSON.search(text) else None
-    if kind in (".vw", ".ldf") or (kind in ("", ".dat", ".txt") and vw.LOOKS_LIKE.search(text)):
+    if kind in (".vw", ".ldf") or (is_text and vw.LOOKS_LIKE.search(text)):
         return vw.read(name, files)
     return None

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from armor.logs.formats.converted import Converted, family, trajectories, well_formed
+from armor.logs.formats.converted import Converted, are_amounts, family, trajectories, well_formed
 from armor.tables.frames import Frame
+
+OBP_AMOUNTS = "action_by_behavior_policy"  # the key of continuous actions
 
 
 def from_obp(feedback: Mapping[str, Any]) -> Converted:
@@ -17,6 +19,7 @@ def from_obp(feedback: Mapping[str, Any]) -> Converted:
         "context": "obs",
         "position": "position",
         "action": "action",
+        OBP_AMOUNTS: "action",
         "reward": "reward",
         "pscore": "propensity",
     }
@@ -33,6 +36,7 @@ def from_obp(feedback: Mapping[str, Any]) -> Converted:
     implied = {
         "state": family(table, "obs") + family(table, "position"),
         "logging_policy": "columns:p_" if declared else None,
+        "continuous": "n_actions" not in feedback and are_amounts(table, family(table, "action")),
     }
     return Converted(table, "obp", implied)
 

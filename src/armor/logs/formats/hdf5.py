@@ -1,7 +1,7 @@
 """D4RL's and d3rlpy's HDF5 files."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,18 +9,22 @@ from typing import Any
 import numpy as np
 
 from armor.errors import InputError
+from armor.extras import require
 from armor.kernel.arrays import Bools, Ints
 from armor.logs.formats.converted import Converted, trajectories, well_formed
-from armor.tables.frames import MAX_VECTOR
-from armor.tables.read import extra
+from armor.tables.columns import MAX_VECTOR
 
 MAX_ARRAY_BYTES = 8 * 2**30
 
 
 @contextmanager
-def open_in_shards(path: Path, kind: str) -> Iterator[Any]:
-    with well_formed(str(path), kind), extra("h5py", path).File(path, "r") as file:
-        yield file
+def open_hdf5(path: Path, kind: str) -> Iterator[Any]:
+    require("formats", "Reading this", "h5py", file=str(path))
+    import h5py
+
+    with well_formed(str(path), kind), ExitStack() as stack:
+        source = path if isinstance(path, Path) else stack.enter_context(path.open("rb"))
+        yield stack.enter_context(h5py.File(source, "r"))
 
 
 def arrays_in(node: Any, name: str) -> dict[str, Any]:
@@ -45,7 +49,7 @@ def joined(episodes: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def read(path: Path) -> Converted:
-    with open_in_shards(path, "D4RL or d3rlpy") as file:
+    with open_hdf5(path, "D4RL or d3rlpy") as file:
         if "num_episodes" in file:
             return _d3rlpy_episodes(str(path), file)
         if "episode_terminals" not in file and "timeouts" not in file and "terminals" in file:

@@ -7,7 +7,7 @@ import numpy as np
 
 from armor import progress
 from armor.logs.formats.converted import Converted, family, trajectories, well_formed
-from armor.logs.formats.hdf5 import joined, open_in_shards, renamed
+from armor.logs.formats.hdf5 import joined, open_hdf5, renamed
 from armor.tables.columns import NumberColumn
 from armor.tables.files import read_bytes
 from armor.tables.read import open_table
@@ -30,7 +30,7 @@ def folders_among(files: list[Path]) -> list[Path]:
 def read(name: str, folder: Path) -> Converted:
     with well_formed(name, "Minari"):
         if (path := folder / "main_data.hdf5").exists():
-            with open_in_shards(path, "Minari") as file:
+            with open_hdf5(path, "Minari") as file:
                 groups = sorted(file, key=lambda group: int(group.removeprefix("episode_")))
                 episodes = [renamed(file[group], **_NAMES) for group in groups]
         else:

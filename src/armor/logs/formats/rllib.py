@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from armor.errors import InputError
-from armor.logs.formats.converted import Converted, are_amounts, family, json_records, well_formed
+from armor.logs.formats.converted import (
+    Converted,
+    are_amounts,
+    family,
+    json_records,
+    numbered_lines,
+    well_formed,
+)
 from armor.tables.columns import NumberColumn
 from armor.tables.frames import Frame
 from armor.tables.ids import ranks_of
@@ -25,11 +32,18 @@ def is_rllib(table: Source) -> bool:
 
 def from_json(name: str, files: list[Path]) -> Converted:
     columns: dict[str, list[Any]] = {}
-    for file, line, batch in json_records(files):
-        if batch.get("type") != "SampleBatch":
-            problem = f"RLlib's {str(batch.get('type'))[:40]} is not supported."
+    policies: set[str] = set()
+    agents: set[Any] = set()
+    for file, line, record in json_records(numbered_lines(files)):
+        with well_formed(name, "RLlib"):
+            batches = record.get("policy_batches", {"": record})
+            policies |= set(batches)
+            agents |= {agent for own in batches.values() for agent in own.get("agent_index", [])}
+        if len(policies) > 1 or len(agents) > 1:
+            problem = "RLlib's batches of several agents are not supported."
             raise InputError(problem, "Export one agent's SampleBatch.", file=file, row=line)
-        for key in filter(batch.__contains__, (*_COLUMNS, *_ENDINGS)):
+        batch: dict[str, Any] = next(iter(batches.values()), {})
+        for key in filter(batch.__contains__, (*_COLUMNS, *_ENDINGS, "truncateds")):
             if isinstance(batch[key], str):
                 raise _pickled(file, key)
             with well_formed(name, "RLlib"):
@@ -42,6 +56,7 @@ def from_table(table: Source) -> Converted:
     for key in ("obs", "new_obs", "actions"):
         if family(table, key) == (key,) and table.column(key).numbers is None:
             raise _pickled(table.name, key)
+    _check_ends(table)
     added = {}
     if ending := next(filter(table.has, _ENDINGS), None):
         episode = ranks_of(table.column("eps_id"))
@@ -62,6 +77,20 @@ def from_table(table: Source) -> Converted:
         "continuous": are_amounts(table, family(table, "actions")),
     }
     return Converted(table, "RLlib", implied)
+
+
+def _check_ends(table: Source) -> None:
+    """A recorder that writes its buffer again repeats episodes under their old ids."""
+    flags = [table.numbers(key) == 1 for key in (*_ENDINGS, "truncateds") if table.has(key)]
+    if not flags:
+        return
+    episode = ranks_of(table.column("eps_id"))
+    order = np.lexsort((table.numbers("t") if table.has("t") else np.arange(table.size), episode))
+    goes_on = np.any(flags, axis=0)[order[:-1]] & (np.diff(episode[order]) == 0)
+    if goes_on.any():
+        problem = "This step follows the end of its episode, as when a buffer is written twice."
+        cure = "Keep each step once, or give each episode an id of its own."
+        raise table.error(order[1:][goes_on].min(), "eps_id", problem, cure)
 
 
 def _pickled(file: str, column: str) -> InputError:

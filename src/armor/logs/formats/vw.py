@@ -122,7 +122,7 @@ def _observed(line: _Line, words: list[str]) -> tuple[str, float, float] | None:
 
 
 def _features(line: _Line) -> dict[str, float | str]:
-    """`name:2` is a number, `name=text` a label, and a bare name is 1."""
+    """`name:2` is a number, `name:text` or `name=text` a label, and a bare name is 1."""
     features: dict[str, float | str] = {}
     for part in line.features.split("|"):
         words = part.split()
@@ -130,6 +130,8 @@ def _features(line: _Line) -> dict[str, float | str]:
         prefix, factor = space and f"{space}.", _number(line, scale) if scale else 1.0
         for place, word in enumerate(words):
             name, colon, value = word.partition(":")
+            if value and not _is_number(value):
+                name, colon = f"{name}={value}", ""
             stem, equals, label = name.partition("=")
             if equals and not colon and prefix + stem not in features:
                 features[prefix + stem] = label
@@ -139,6 +141,10 @@ def _features(line: _Line) -> dict[str, float | str]:
                 amount = factor * (_number(line, value) if colon else 1.0)
                 features[key] = amount + (earlier if isinstance(earlier, float) else 0.0)
     return features
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", text, re.IGNORECASE) is not None
 
 
 def _number(line: _Line, text: str) -> float:
