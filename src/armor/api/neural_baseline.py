@@ -13,11 +13,11 @@ from armor.inference.baseline import baseline_for
 from armor.logs.log import Log
 from armor.logs.read import read_log
 from armor.logs.split import Units
-from armor.models.forecast import is_measurement
+from armor.models.encoding import is_measurement
 from armor.models.neural.space import state_columns
 from armor.policies.base import Policy
+from armor.policies.coding import numbers_in
 from armor.policies.controller import Controller
-from armor.policies.tree import numbers_in
 from armor.search.neural import Neural
 
 _CLONED = "The baseline is a network that imitates {}, and may act differently."

@@ -1,8 +1,7 @@
 """Linear and tree rules for continuous actions, such as doses and prices.
 
-A rule is fitted to the kernel-smoothed estimate of its value (Kallus and Zhou, 2018). It grows by
-terms or splits that gain more than chance would. Each proposal adds noise to it, since only a
-policy with a density can be tested.
+A rule is fitted to the kernel-smoothed estimate of its value (Kallus and Zhou, 2018). Each
+proposal adds noise to it, since only a policy with a density can be tested.
 """
 
 from __future__ import annotations
@@ -16,12 +15,15 @@ from typing import Any
 import numpy as np
 
 from armor.estimators.weights import logged_propensity
-from armor.kernel.arrays import Floats
+from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
+from armor.logs.orders import folds
+from armor.models.coded import Coded
+from armor.models.learners import regress
 from armor.policies.continuous import LinearController, NoisyController, TreeController
 from armor.policies.linear import Feature, design_matrix, features_of
-from armor.policies.tree import leaves_of
-from armor.search.policy_tree import by_chance, grow_tree
+from armor.search import tuning
+from armor.search.leaves import grow
 from armor.search.task import Proposal, Task
 from armor.tables.columns import Rows
 
@@ -35,10 +37,10 @@ _TRIED = 16  # actions in each leaf, for each action column
 
 
 def linear_rule(task: Task) -> list[Proposal]:
-    """The action is a sum of a few features."""
+    """The action is a sum of a few features, each of which gains more than chance would."""
     problem = _Problem.of(task)
     design, weights = problem.design, problem.logger.copy()
-    used, bar = np.arange(design.shape[1]) == 0, by_chance(weights.size)
+    used, bar = np.arange(design.shape[1]) == 0, _by_chance(weights.size)
 
     def refit(width: Floats) -> None:
         fixed = design[:, ~used] @ weights[~used]
@@ -67,11 +69,18 @@ def tree_rule(task: Task) -> list[Proposal]:
     tried = tried[np.linspace(0, len(tried) - 1, _TRIED * tried.shape[1]).astype(int)]
     width = np.maximum(problem.width(1), 0.5 * problem.spread)
     values = np.column_stack([problem.terms(action, width)[0] for action in tried])
-    splits = grow_tree(problem.features, problem.rows, problem.design, values)
-    design = np.eye(len(splits) + 1)[leaves_of(splits, problem.rows)]
-    table = problem.best(
-        design, tried[(design.T @ values).argmax(axis=1)], problem.width(len(design.T))
+    # The tree imitates a model of the values at a few of these actions, which is free of noise.
+    few = values[:, 1::3] - values[:, 1::3].mean(axis=1, keepdims=True)
+    fold = folds(task.log, 3, task.question.seed)[task.log.episode[problem.steps]]
+    model = regress(
+        problem.rows, few, np.ones(len(few)), fold, getattr(task.question, "learner", None)
     )
+    gains = model.predict(problem.rows).T
+    gains = gains - gains[gains.sum(axis=1).argmax()]
+    splits, leaf = grow(Coded.of(problem.rows), gains, tuning.MOST_LEAVES, deciding=True)
+    design = np.eye(len(splits) + 1)[leaf]
+    start = tried[(design.T @ values).argmax(axis=1)]
+    table = problem.best(design, start, problem.width(len(start)))
     columns = tuple(dict.fromkeys(split.column for split in splits))
     logged = design.T @ problem.actions / design.sum(axis=0)[:, None]
     kind = partial(TreeController, own_columns=columns, splits=splits)
@@ -87,6 +96,7 @@ def noises(task: Task) -> Iterator[dict[str, Any]]:
 @dataclass(frozen=True, eq=False)
 class _Problem:
     task: Task
+    steps: Ints  # those of the log that are used
     rows: Rows
     features: tuple[Feature, ...]
     design: Floats
@@ -110,7 +120,7 @@ class _Problem:
         spread *= min(1, 1.2 * own / np.exp(np.log(spread).mean()))
         worth = task.surplus[steps] / np.maximum(density, np.quantile(density, 0.02))
         worth /= np.abs(worth).mean() or 1
-        return cls(task, rows, features, design, actions, worth, logger, spread)
+        return cls(task, steps, rows, features, design, actions, worth, logger, spread)
 
     def width(self, terms: int) -> Floats:
         """The kernel's, which shrinks at the rate that suits the place of a peak."""
@@ -182,6 +192,11 @@ def _noise(log: Log, deviation: Floats) -> dict[str, Any]:
     }
 
 
+def _by_chance(tries: int) -> float:
+    """About the most standard errors that the best of so many tries on pure noise would show."""
+    return sqrt(2 * np.log(2 * tries))
+
+
 def _sparse_regression(design: Floats, targets: Floats) -> Floats:
     """Least squares on the columns that forward selection finds to matter."""
     used, weights = [0], np.zeros((design.shape[1], targets.shape[1]))
@@ -191,6 +206,6 @@ def _sparse_regression(design: Floats, targets: Floats) -> Floats:
         rest = targets - design[:, used] @ weights[used]
         error = sqrt(len(rest)) * np.maximum(rest.std(axis=0), 1e-9 * targets.std(axis=0) + 1e-300)
         evidence = np.abs(centred.T @ rest / error).max(axis=1) / sizes
-        if evidence.max() < by_chance(weights.size) + 1 or len(used) > 4 * _MOST_ROUNDS:
+        if evidence.max() < _by_chance(weights.size) + 1 or len(used) > 4 * _MOST_ROUNDS:
             return weights
         used.append(int(evidence.argmax()))

@@ -12,7 +12,7 @@ from jax.tree_util import Partial
 from armor import progress
 from armor.kernel.arrays import Floats
 from armor.logs.log import Log
-from armor.models.forecast import is_measurement
+from armor.models.encoding import is_measurement
 from armor.models.neural.networks import fit, keys_from, new_network, single
 from armor.models.neural.space import Space, state_columns
 from armor.policies.base import DEFER, Policy
