@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
@@ -17,23 +17,60 @@ Answer = TypeVar("Answer")
 
 _MOST_THREADS = 4  # each holds a shard in memory
 _MOST_PENDING = 512
+_PATIENCE = 30.0  # seconds that a cluster may be without workers, as while they restart
 
 
 def mapped(
     function: Callable[[Item], Answer], items: Sequence[Item], executor: Any, description: str
 ) -> Iterator[Answer]:
     """`executor` is an `Executor` or a Dask client. A task may run twice if its worker dies."""
-    if hasattr(executor, "get_executor"):
-        executor = executor.get_executor(pure=False)
-    futures = (executor.submit(function, item) for item in items)
-    pending = deque(islice(futures, _MOST_PENDING))
+    client = executor if hasattr(executor, "get_executor") else None
+    with _reporting_losses(client):
+        executor = client.get_executor(pure=False) if client else executor
+        futures = (executor.submit(function, item) for item in items)
+        pending = deque(islice(futures, _MOST_PENDING))
+        try:
+            for _ in progress.track(items, description):
+                yield _result(pending[0], client)
+                pending.popleft()
+                pending.extend(islice(futures, 1))
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+def _result(future: Future[Answer], client: Any) -> Answer:
+    """Dask itself would wait for ever for a worker to join."""
+    idle = 0
+    while client and not wait([future], _PATIENCE / 6).done and not future.done():
+        idle = 0 if client.nthreads() else idle + 1
+        if idle > 6:
+            raise _no_workers(client)
+    return future.result()
+
+
+def _no_workers(client: Any) -> InputError:
+    return InputError("The cluster has no workers.", f"Run: dask worker {client.scheduler.address}")
+
+
+@contextmanager
+def _reporting_losses(client: Any) -> Iterator[None]:
+    killed: tuple[type[BaseException], ...] = (BrokenExecutor,)
+    if client:
+        from distributed import KilledWorker
+
+        killed += (KilledWorker,)
     try:
-        for _ in progress.track(items, description):
-            yield pending.popleft().result()
-            pending.extend(islice(futures, 1))
-    finally:
-        for future in pending:
-            future.cancel()
+        yield
+    except killed as error:
+        problem = "Workers died at this task, which most often means that their memory ran out."
+        raise InputError(problem, "Give them more, or lower --shard-rows.") from error
+    except Exception as error:
+        is_lost = client and (client.status != "running" or isinstance(error, CancelledError))
+        if not is_lost:
+            raise
+        problem = "The connection to the Dask scheduler was lost."
+        raise InputError(problem, "Check the cluster, and run again.") from error
 
 
 def threads() -> Executor:
@@ -56,5 +93,5 @@ def connected(scheduler: str | None) -> Iterator[Any]:
         raise InputError(f"No Dask scheduler answers at {scheduler}.", cure) from error
     with client:
         if not client.nthreads():
-            raise InputError("The cluster has no workers.", f"Run: dask worker {scheduler}")
+            raise _no_workers(client)
         yield client

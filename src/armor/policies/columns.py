@@ -7,7 +7,7 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints
 from armor.policies.base import Policy, availability
-from armor.policies.tree import numbers_in
+from armor.policies.coding import numbers_in
 from armor.tables.columns import Rows
 from armor.tables.labels import KeyIndex
 

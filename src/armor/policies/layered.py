@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
+from armor.policies.amendment import needs_proposal
 from armor.policies.base import DEFER, Policy
 from armor.policies.columns import ActionColumnPolicy
 from armor.policies.scope import ScopedPolicy
@@ -38,7 +39,7 @@ class LayeredPolicy(Policy):
 
 
 def laid_over(policy: Policy, system: Policy) -> Policy:
-    """`policy`, with `system` deciding wherever it defers."""
+    """`policy`, with `system` deciding wherever it defers, and proposing wherever it amends."""
     acting = tuple(key for key in policy.keys if key != DEFER)
     if acting == policy.keys:
         return policy
@@ -47,7 +48,7 @@ def laid_over(policy: Policy, system: Policy) -> Policy:
     if isinstance(policy, ScopedPolicy):
         outside = policy.fallback and laid_over(policy.fallback, system)
         return policy.around(laid_over(policy.inside, system), outside)
-    if policy.fallback and DEFER not in policy.own_keys:  # so that an amendment amends `system`
+    if needs_proposal(policy) and policy.fallback and DEFER not in policy.own_keys:
         return replace(policy, fallback=laid_over(policy.fallback, system))
     return LayeredPolicy(
         action_columns=policy.action_columns,

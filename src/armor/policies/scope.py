@@ -13,8 +13,8 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints, compact
 from armor.policies.base import Policy
+from armor.policies.coding import number_of, numbers_in
 from armor.policies.controller import Controller, Distribution, Normal
-from armor.policies.tree import number_of, numbers_in
 from armor.tables.columns import Rows, TimeColumn
 from armor.tables.labels import KeyIndex, label_of
 
