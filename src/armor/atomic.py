@@ -92,4 +92,6 @@ def _writing(target: Path) -> Iterator[None]:
         yield
     except OSError as error:
         problem = f"Cannot write here: {error.strerror or error}."
-        raise InputError(problem, "Choose another place for the output.", file=str(target)) from error
+        raise InputError(
+            problem, "Choose another place for the output.", file=str(target)
+        ) from error
