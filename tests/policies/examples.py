@@ -7,6 +7,9 @@ import numpy as np
 
 from armor.policies.amendment import amendment
 from armor.policies.base import DEFER
+from armor.policies.boosted import BoostedPolicy
+from armor.policies.coding import Coding
+from armor.policies.ensemble import Ensemble, Term, Tree
 from armor.policies.layered import laid_over
 from armor.policies.linear import Feature, LinearPolicy
 from armor.policies.scope import Condition, scoped
@@ -63,6 +66,23 @@ SCOPE = (
     Condition(text="age>30", column="age", relation=">", limit=30),
     Condition(text="region!=007", column="region", relation="!=", labels=("007",)),
 )
+_KNOWN = (Coding("age", edges=(30, 40.5), missing=True), Coding("region", ("north", "7", "")))
+_NOISE = np.random.default_rng(1).normal
+BOOSTED = BoostedPolicy(
+    action_columns=OFFER,
+    own_keys=KEYS,
+    own_columns=("age", "region"),
+    model=Ensemble(
+        _NOISE(size=2),
+        _KNOWN,
+        (Term((0,), (_NOISE(size=(4, 2)),)), Term((0, 1), (_NOISE(size=(4, 2)), np.eye(3, 2)))),
+        (Tree(TREE.splits, (0.5, -1.0, 2.0), 0), Tree((), (0.1,), 1)),
+    ),
+    weights=_NOISE(size=(2, 3)),
+    shares=BASELINE.table[0],
+    available="stock",
+    fallback=BASELINE,
+)
 POLICIES = {
     "table": TABLE,
     "tree": TREE,
@@ -70,6 +90,9 @@ POLICIES = {
     "limited": LIMITED,
     "layered": laid_over(TREE, TABLE).tested_against(TABLE),
     "exploring": EXPLORING,
+    "wary tree": replace(TREE, known=(replace(_KNOWN[0], missing=False), _KNOWN[1])),
+    "boosted": BOOSTED,
+    "tilted": replace(BOOSTED, shares=None, weights=BOOSTED.weights * [1, 1, 1e3], fallback=TABLE),
     "scoped": scoped(LINEAR, TABLE, SCOPE),
     "amended": laid_over(replace(AMENDMENT, available="stock"), LINEAR),
 }

@@ -12,11 +12,11 @@ from armor.logs.episodes import Episodes
 from armor.logs.options import Reading
 from armor.logs.roles import Roles
 from armor.policies.holdout import HELD_OUT, SHARE
-from armor.policies.scope import COMPARISONS, Condition, iso_seconds
+from armor.policies.scope import COMPARISONS, Condition
 from armor.tables.labels import KeyIndex, find_name, folded, shortest
 from armor.tables.source import Edited, Source
 from armor.tables.spellings import typed_column
-from armor.tables.times import times_in
+from armor.tables.times import seconds_of, times_in
 
 _CONDITION = re.compile(r"([^=!<>]+)(<=|>=|!=|==|=|<|>)(.*)", re.DOTALL)
 _DAY = 86_400  # seconds
@@ -126,7 +126,7 @@ def _comparison(table: Source, condition: Condition, value: str) -> Condition:
         raise InputError(problem, "Give a number, or a date like 2024-02-01.")
     if table.column(condition.column).numbers is not None:
         raise InputError(problem, "The column holds numbers, so give a number.")
-    relation, limit = condition.relation, iso_seconds(value, condition.column)
+    relation, limit = condition.relation, seconds_of(value)
     if ":" not in value and relation in ("<=", ">"):  # a date stands for its whole day
         relation, limit = "<" if relation == "<=" else ">=", limit + _DAY
     return replace(condition, relation=relation, limit=limit, is_date=True)
@@ -136,7 +136,7 @@ def _holds(table: Source, condition: Condition) -> Bools:
     """As `condition.holds`, for numbers and dates in any spelling."""
     name = condition.column
     if compare := COMPARISONS.get(condition.relation):
-        values = times_in(table, name) if condition.is_date else table.numbers(name)
+        values = times_in(table, name, exact=True) if condition.is_date else table.numbers(name)
         return compare(values, condition.limit)
     return condition.holds(table.select([name]))
 

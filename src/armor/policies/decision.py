@@ -1,12 +1,13 @@
 """One drawn action, and the propensity to log beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import SystemRandom
 from typing import Any
 
 from armor.errors import InputError
 from armor.kernel.arrays import Floats
+from armor.tables.labels import folded
 
 DEFERRED = "(defer)"  # the action "let the running system decide"
 DEFER_COLUMN = f"p_{DEFERRED}"
@@ -53,3 +54,14 @@ def decision_of(actions: tuple[Any, ...], chances: Floats, place: int, *holdout:
     action = actions[place]
     propensity = None if probabilities.get(DEFERRED) else min(probabilities[action], 1.0)
     return Decision(action, propensity, probabilities, *holdout)
+
+
+def names_beside(inputs: Sequence[str], added: Sequence[str]) -> list[str]:
+    """The input's columns, each with "input_" in front if it must make room for a new one."""
+    taken, given, names = set(map(folded, added)), set(map(folded, inputs)), []
+    for name in inputs:
+        new = name
+        while folded(new) in taken or (new != name and folded(new) in given):
+            new = f"input_{new}"
+        names.append(new)
+    return names

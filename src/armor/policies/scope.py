@@ -46,7 +46,7 @@ class Condition:
 
     def holds_for(self, value: Any) -> bool:
         if compare := COMPARISONS.get(self.relation):
-            read = iso_seconds if self.is_date else number_of
+            read = _seconds if self.is_date else number_of
             return bool(compare(read(value, self.column), self.limit))
         is_listed = 0 <= self.index.find((label_of(value),)) < len(self.labels)
         return is_listed == (self.relation == "=")
@@ -56,7 +56,7 @@ class Condition:
         return KeyIndex([(label,) for label in self.labels + self.others])
 
 
-def iso_seconds(value: Any, column: str) -> float:
+def _seconds(value: Any, column: str) -> float:
     if not (label := label_of(value)):
         return nan
     try:

@@ -1,0 +1,5 @@
+"""A policy as one SQL query."""
+
+from armor.policies.sql.query import policy_sql
+
+__all__ = ["policy_sql"]
