@@ -1,6 +1,7 @@
 """Running an exported query. Dialects without a database at hand go through SQLGlot to DuckDB."""
 
 import os
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date, datetime
@@ -41,8 +42,8 @@ def run(database, policy, rows, **options):
     rows = rows | {"id": list(range(len(next(iter(rows.values())))))}
     query = armor.policy_sql(policy, dialect=dialect, **options)
     if database in TRANSLATED:
-        query = query.replace("\n  ROW(", "\n  (")
         query = sqlglot.transpile(query, database, "duckdb")[0]
+        query = re.sub(r"\(ROW(\((?:'(?:[^']|'')*'|[^')])*\))\)", r"\1", query)  # MySQL's VALUES
         for theirs, ours in _UNTRANSLATED.items():
             query = query.replace(theirs, ours)
     engine = {"sqlite": _sqlite, "postgres": _postgres}.get(database.split()[-1], _duckdb)

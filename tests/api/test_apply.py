@@ -38,7 +38,7 @@ def test_the_command_keeps_the_input_and_adds_its_choices(command, tmp_path):
     done = command("apply", tmp_path / "policy.npz", rows, "--probabilities")
     assert done.out.splitlines() == [
         "Id,Region,age,input_offer,note,offer,propensity,p_none,p_o'clock,p_10",
-        "001,north,30,old,'=1+1,none,1,1,0,0",
+        "001,north,30,old,=1+1,none,1,1,0,0",
         '002,007,30,old,"a,b",o\'clock,1,0,1,0',
     ]
     assert "now 'input_offer'" in done.err

@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -48,6 +49,7 @@ def test_a_full_disk_under_standard_output(folder):
 def test_a_full_disk_leaves_the_earlier_output(out, folder):
     resource = pytest.importorskip("resource")
     Path(out).write_text("earlier")
+    Path("rows.csv").write_text("city\n" + "北京\n" * 20, "utf-8")
     done = subprocess.run(
         [*ARMOR, "apply", "policy.csv", "rows.csv", "--out", out],
         capture_output=True,
@@ -123,7 +125,9 @@ def test_a_cluster_without_workers_is_not_waited_for(monkeypatch):
 
 
 def test_a_lost_scheduler(monkeypatch):
+    monkeypatch.setattr(workers, "_PATIENCE", 0.3)
     with (
+        dask.config.set({"distributed.comm.timeouts.connect": "0.5s"}),
         cluster(n_workers=0, processes=False) as lost,
         Client(lost.scheduler_address, timeout=1, set_as_default=False) as client,
     ):

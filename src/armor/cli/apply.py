@@ -1,16 +1,13 @@
 """`armor apply`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from cyclopts import Parameter
-
-from armor.api.apply import Applying, apply
+from armor.api.apply import apply
 from armor.cli.console import console, showing_progress
-from armor.options import keywords
 from armor.report.applied import notes
-from armor.tables.write import write_table
 from armor.terminal import printable
 
 
@@ -20,23 +17,25 @@ def run(
     /,
     *,
     out: Path | None = None,
-    applying: Annotated[Applying | None, Parameter(name="*")] = None,
+    probabilities: bool = False,
+    holdout: float = 0.0,
+    proposed: str | None = None,
+    baseline: str | None = None,
+    running_system: str | None = None,
+    action: str | None = None,
+    episode: str | None = None,
+    step: str | None = None,
+    first_step: int = 0,
+    seed: int | None = None,
 ) -> None:
-    """Choose an action for each row, and say what propensity to log.
-
-    Parameters
-    ----------
-    policy
-        A saved policy (policy.npz) or a policy table.
-    rows
-        The rows to act on. Their columns are kept.
-    out
-        A .csv or .parquet file to write. Default: CSV on standard output.
-    """
-    with showing_progress():
-        applied = apply(policy, rows, **keywords(applying))
-    write_table(out, applied.table)
-    if out:
+    options: dict[str, Any] = locals() | {"out": out or "-"}
+    to_file = str(options["out"]) != "-"
+    with showing_progress() if to_file else nullcontext():  # which would capture standard output
+        applied = apply(**options)
+    if to_file:
         console().print(applied)
     else:
         sys.stderr.writelines(f"{printable(note)}\n" for note in notes(applied))
+
+
+run.__doc__ = (apply.__doc__ or "").partition("Examples")[0]

@@ -11,7 +11,7 @@ given away: the chance becomes 0 or 1 for good. The propensities stay true, and 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
@@ -53,13 +53,12 @@ class Sides:
 
     @classmethod
     def of(cls, policy: Policy, baseline: Policy, rows: Rows, others: Sequence[Key] = ()) -> Sides:
-        first, second = policy.choices(rows), baseline.choices(rows)
-        keys = joined(policy.keys, baseline.keys, others)
+        first, keys = policy.choices(rows), joined(policy.keys, baseline.keys, others)
+        if baseline is policy:
+            return cls(first.cell, table := first.over(keys), table, keys)
+        second = baseline.choices(rows)
         cell, own, other = pair_up(first.cell, second.cell, max(len(second.table), 1))
         return cls(cell, first.over(keys)[own], second.over(keys)[other], keys)
-
-    def take(self, rows: Ints) -> Sides:
-        return replace(self, cell=self.cell[rows])
 
     def mixed(self, chance: Floats, column: Ints | int) -> Floats:
         """Each row's probability of one action, where it is held out with this chance."""
@@ -69,19 +68,28 @@ class Sides:
     def chances(
         self, action: Ints, held_out: Bools, offsets: Ints, start: Floats
     ) -> tuple[Floats, Floats]:
-        """The chance of being held out, before and after each step. `start` is by episode."""
+        return chances_given(self.signs(action, held_out), offsets, start)
+
+    def signs(self, action: Ints, held_out: Bools) -> Floats:
+        """What each row's action adds to the log odds that its episode is held out."""
         policy, baseline = self.policy[self.cell, action], self.baseline[self.cell, action]
         differ = np.abs(self.policy - self.baseline).max(axis=1) > ROUNDING
         defers = self.policy[:, -1] + self.baseline[:, -1] > 0
-        first = np.repeat(start, np.diff(offsets))
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore"):
             given_away = np.where(held_out, np.inf, -np.inf)
             sign = np.where(defers[self.cell], given_away, np.log(baseline / policy))
-            signs = run_accumulate(np.add, np.where(differ[self.cell], sign, 0), offsets)
-            after = 1 / (1 + np.exp(np.log((1 - first) / first) - signs))
-        before = run_previous(after, offsets, 0)
-        before[offsets[:-1]] = start
-        return before, after
+        return np.where(differ[self.cell], sign, 0)
+
+
+def chances_given(signs: Floats, offsets: Ints, start: Floats) -> tuple[Floats, Floats]:
+    """The chance of being held out, before and after each step. `start` is by episode."""
+    first = np.repeat(start, np.diff(offsets))
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        odds_against = np.log((1 - first) / first) - run_accumulate(np.add, signs, offsets)
+        after = 1 / (1 + np.exp(odds_against))
+    before = run_previous(after, offsets, 0)
+    before[offsets[:-1]] = start
+    return before, after
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from rich.console import Group
 
-from armor.api.apply import Applied
+from armor.api.applied import Applied
 from armor.report.text import bullets, grid, text
 
 _MOST_ACTIONS = 12
@@ -22,12 +22,15 @@ def terminal(applied: Applied) -> Group:
 
 
 def notes(applied: Applied) -> list[str]:
-    lines = [f"The input's column {old!r} is now {new!r}." for old, new in applied.renamed.items()]
-    if applied.remark:
-        lines.insert(0, applied.remark)
+    lines = [applied.remark] if applied.remark else []
+    renamings = [
+        f"The input's column {old!r} is now {new!r}." for old, new in applied.renamed.items()
+    ]
+    if applied.out_of_scope:
+        lines.append(f"{applied.out_of_scope:,} of the rows are outside that scope.")
     if unknown := applied.unknown_states:
         lines.append(
-            f"{sum(unknown.values()):,} of the rows are in states that the policy does not know, "
+            f"{applied.unknown:,} of the rows are in states that the policy does not know, "
             f"such as {max(unknown, key=unknown.__getitem__)}. They get its fallback."
         )
     if applied.without_propensity:
@@ -35,6 +38,6 @@ def notes(applied: Applied) -> list[str]:
             f"The running system has a say in {applied.without_propensity:,} of the rows, so their "
             "propensity is empty. Where the action is (defer), let that system choose. Log the "
             "action taken, with p_<action> + p_(defer) × that system's own probability of it. "
-            "Or give the system as --running-system, and both are filled in."
+            "Or give its choices with --proposed, or the system itself with --running-system."
         )
-    return lines
+    return lines + renamings
