@@ -1,7 +1,8 @@
 """The one error that bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -21,6 +22,16 @@ class InputError(ValueError):
         place = [file, None if row is None else f"row {row}", column and f"column {column!r}"]
         where = ", ".join(part for part in place if part)
         super().__init__(f"{where}{': ' if where else ''}{problem} {cure}".strip())
+
+
+class DesignError(InputError):
+    """A log that contradicts the way in which it was read. `fix` holds options that may cure it."""
+
+    def __init__(
+        self, problem: str, cure: str = "", *, fix: Mapping[str, Any] | None = None, **place: Any
+    ) -> None:
+        super().__init__(problem, cure, **place)
+        self.fix = fix or {}
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from armor.bounds import BOUNDS, hedged
+from armor.bounds import BOUNDS
 from armor.bounds.cut import best_cutoff, capped
-from armor.bounds.hedged import hedged_lower_bound
 from armor.bounds.method import Sample
-from armor.bounds.tape import Tape
 from armor.bounds.wild_bootstrap import wild_forecast
+from armor.kernel import betting
+from armor.kernel.betting import betting_lower_bound
+from armor.kernel.blocks import CompressedScores
 
 UNIT = {"floor": 0, "ceiling": 1}
 
@@ -32,11 +33,11 @@ def plain_bet_rejects(blocks, mean, floor, spread, delta):
     """One gambler, who sees nothing of a block before staking on it."""
     normal, wealth, seen, left = NormalDist(), 1.0, [], sum(map(len, blocks))
     for block in blocks:
-        squares = sum((score - mean) ** 2 for score in seen) + hedged._PRIOR_ROWS * spread**2
-        variance = squares / (len(seen) + hedged._PRIOR_ROWS)
-        chance = wealth * delta / hedged._OVERSHOOT
+        squares = sum((score - mean) ** 2 for score in seen) + betting._PRIOR_SCORES * spread**2
+        variance = squares / (len(seen) + betting._PRIOR_SCORES)
+        chance = wealth * delta / betting._OVERSHOOT
         stake = normal.pdf(normal.inv_cdf(chance)) / chance / sqrt(variance * (left - len(seen)))
-        stake = min(stake, hedged._MOST_AT_RISK / (mean - floor))
+        stake = min(stake, betting._MOST_AT_RISK / (mean - floor))
         wealth *= np.prod(1 + stake * (block - mean))
         seen += block.tolist()
         if wealth >= 1 / delta:
@@ -47,25 +48,25 @@ def plain_bet_rejects(blocks, mean, floor, spread, delta):
 @pytest.mark.parametrize(("seed", "spread"), [(0, 1.0), (1, 0.05), (2, 3.0)])
 def test_the_bet_ends_at_the_last_mean_that_a_plain_gambler_rejects(seed, spread):
     scores = np.random.default_rng(seed).exponential(size=60) - 1
-    blocks = [block.values for block in Tape.of(scores).blocks]
+    blocks = [block.values for block in CompressedScores.of(scores).blocks]
     assert np.array_equal(np.concatenate(blocks), scores)
-    bound = hedged_lower_bound(scores, floor=-1, delta=0.1, mean_range=(-1, 1), spread=spread)
-    grid = hedged._grid(-1, 1, spread / sqrt(60), None, 60)
+    bound = betting_lower_bound(scores, floor=-1, delta=0.1, mean_range=(-1, 1), spread=spread)
+    grid = betting._grid(-1, 1, spread / sqrt(60), None, 60)
     assert plain_bet_rejects(blocks, bound, -1, spread, 0.1)
     assert not plain_bet_rejects(blocks, grid[grid > bound][0], -1, spread, 0.1)
 
 
 def test_the_named_betting_bound_is_that_bet_at_the_same_level():
     scores = np.random.default_rng(0).random(200)
-    plain = hedged_lower_bound(scores, floor=0, delta=0.1, mean_range=(0, 1))
+    plain = betting_lower_bound(scores, floor=0, delta=0.1, mean_range=(0, 1))
     assert BOUNDS["betting"].lower(scores, delta=0.1, **UNIT) == plain
 
 
 def test_a_condensed_tape_turned_over_is_that_of_the_scores_turned_over():
     scores = np.random.default_rng(0).random(5000)
     given = {"floor": -1, "delta": 0.1, "mean_range": (-1, 0)}
-    turned = hedged_lower_bound(-Tape.of(scores).condensed(), **given)
-    assert turned == pytest.approx(hedged_lower_bound(-scores, **given))
+    turned = betting_lower_bound(-CompressedScores.of(scores).compressed(), **given)
+    assert turned == pytest.approx(betting_lower_bound(-scores, **given))
 
 
 @pytest.mark.parametrize(("delta", "sides"), [(0.5, 1), (0.6, 2)])

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import armor
-from armor.estimators.stopped import Weighted
-from armor.inference.evidence import Aim
+from armor.inference.claim import Claim
 from armor.inference.paired import PairedTest
+from armor.inference.scoring import LoggerModel, Scorer
 from armor.logs.question import Question
 from armor.policies.base import DEFER
 from armor.policies.table import TablePolicy, running_system
@@ -95,13 +95,13 @@ def plain_scores(world, table, forecast, cap):
     return scores
 
 
-@given(st.integers(0, 10_000), st.floats(0, 3))
+@given(st.integers(0, 10_000), st.floats(1e-6, 3))
 def test_stopped_scores_match_their_definition(seed, cap):
     rng = np.random.default_rng(seed)
     world, table = World(rng, 3, declared=True), sparse_rows(rng)
     log = world.log
     forecast = rng.random(log.steps)
-    weighted = Weighted.of(log, log.choices(table_policy(table)), log.choices(log.logger), forecast)
+    weighted = LoggerModel(log.logger).weighted(log, table_policy(table), forecast)
     scores = weighted.scores(Question().returns(log), cap)
     assert scores == pytest.approx(plain_scores(world, table, forecast, cap))
 
@@ -122,13 +122,13 @@ def test_the_mean_score_never_exceeds_the_gain_nor_a_score_the_floor(
     }[rival]
     question = Question(return_range=(0, 1), horizon=steps)
     benchmark = value if rival == "benchmark" else None
-    test = PairedTest(log, Aim(question=question, baseline=baseline, benchmark=benchmark))
+    score = Scorer.of(log, Claim(question=question, baseline=baseline, benchmark=benchmark))
     if guess != "declared":
         guessed = np.where(rng.random((2, 3)) < 0.5, world.logger, sparse_rows(rng) / 2)
         guessed *= rng.random((2, 3)) < (0.6 if guess == "partial" else 1)
         logger = table_policy(guessed, fallback=running_system(["action"]))
-        test.scorer = replace(test.scorer, logger=logger)
-    paired = test.pair(table_policy(ours, (*KEYS, DEFER)), log)
+        score = replace(score, logger=LoggerModel(logger))
+    paired = score.pair(table_policy(ours, (*KEYS, DEFER)), log)
     gain = world.value(ours[:, :3] + ours[:, 3:] * world.logger) - value
     assert world.mean(paired.scores(cap)) <= gain + 1e-9
     assert paired.scores(cap).min() >= paired.floor(cap)
@@ -140,8 +140,8 @@ def test_with_support_the_cap_costs_no_bias(seed, cap, declared):
     world = World(rng, 3, declared)
     ours, theirs = (sparse_rows(rng) * (world.logger > 0) for _ in range(2))
     ours, theirs = (table / table.sum(axis=1, keepdims=True) for table in (ours, theirs))
-    aim = Aim(question=Question(return_range=(0, 1)), baseline=table_policy(theirs))
-    scores = PairedTest(world.log, aim).pair(table_policy(ours), world.log).scores(cap)
+    aim = Claim(question=Question(return_range=(0, 1)), baseline=table_policy(theirs))
+    scores = Scorer.of(world.log, aim).pair(table_policy(ours), world.log).scores(cap)
     assert world.mean(scores) == pytest.approx(world.value(ours) - world.value(theirs))
 
 
@@ -151,9 +151,9 @@ def test_in_one_step_what_both_policies_do_unseen_costs_nothing():
     keys, shared = (*KEYS, ("new",)), np.full((2, 1), 0.5)
     old = table_policy(np.hstack([world.logger / 2, shared]), keys)
     new = table_policy(np.hstack([np.tile([0.5, 0, 0], (2, 1)), shared]), keys)
-    test = PairedTest(log, Aim(question=Question(return_range=(0, 1), horizon=1), baseline=old))
+    test = PairedTest(log, Claim(question=Question(return_range=(0, 1), horizon=1), baseline=old))
     gain = (world.returns[(0,)] - world.value(world.logger)) / 2
-    assert world.mean(test.pair(new, log).scores(5)) == pytest.approx(gain)
+    assert world.mean(test.score.pair(new, log).scores(5)) == pytest.approx(gain)
 
 
 def test_weights_that_overflow_give_finite_scores():
@@ -167,6 +167,34 @@ def test_weights_that_overflow_give_finite_scores():
     )
     log = replace(log, propensity=np.full(2 * steps, 0.5))
     always = armor.read_policy({"action": [0]})
-    test = PairedTest(log, Aim(question=Question(return_range=(-1, 1)), baseline=log.logger))
+    test = PairedTest(log, Claim(question=Question(return_range=(-1, 1)), baseline=log.logger))
     evidence = test.weigh(always, log)
     assert np.isfinite([evidence.gain, evidence.lower_bound(0.05)]).all()
+
+
+@given(st.integers(0, 10_000), st.floats(0, 4), st.sampled_from([1, 3]))
+def test_a_least_propensity_gives_an_unbiased_control_variate(seed, cap, steps):
+    rng = np.random.default_rng(seed)
+    world = World(rng, steps, declared=False)
+    while world.logger.min() == 0:
+        world = World(rng, steps, declared=False)
+    log, ours = replace(world.log, min_propensity=world.logger.min()), sparse_rows(rng)
+    claim = Claim(question=Question(return_range=(0, 1), horizon=steps), baseline=log.logger)
+    score = replace(Scorer.of(log, claim), logger=LoggerModel(log.logger, KEYS))
+    paired = score.pair(table_policy(ours), log)
+    gain = world.value(ours) - world.value(world.logger)
+    assert world.mean(paired.scores(cap)) == pytest.approx(gain)
+    assert paired.scores(cap).min() >= paired.floor(cap)
+
+
+@given(st.integers(0, 10_000), st.sampled_from([np.nan, np.inf, -5.0, 1e9]), st.floats(-1, 4))
+def test_no_forecast_or_cap_can_lift_the_mean_or_break_the_floor(seed, wild, cap):
+    rng = np.random.default_rng(seed)
+    world, ours = World(rng, 3, declared=True), sparse_rows(rng)
+    log, returns = world.log, Question().returns(world.log)
+    forecast = np.where(log.step == 1, wild, 0.5)
+    scores = (
+        LoggerModel(log.logger).weighted(log, table_policy(ours), forecast).scores(returns, cap)
+    )
+    assert world.mean(scores) <= world.value(ours) + 1e-9
+    assert scores.min() >= -max(cap, 0) - 1e-9

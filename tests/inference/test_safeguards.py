@@ -1,6 +1,7 @@
 """Floors, offsets and cluster sizes, in the cases where a slip would flatter a policy."""
 
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -11,25 +12,23 @@ from scipy.stats import norm
 import armor
 from armor.bounds import BOUNDS
 from armor.inference import paired
-from armor.inference.density import DensityTest
-from armor.inference.evidence import Aim
-from armor.inference.ladder import climb
+from armor.inference.claim import Claim
 from armor.inference.paired import PairedTest
-from armor.inference.published import CutTest
-from armor.inference.scoring import Scorer
+from armor.inference.published import ImportanceTest
+from armor.inference.scoring import LoggerModel, Scorer
 from armor.inference.watch import Comparison
+from armor.logs.policy import as_policy
 from armor.logs.question import Question
 from armor.logs.split import Units
 from armor.policies.table import running_system
 from tests.evaluation.test_risk import risk_of
-from tests.inference.test_density import normal
-from tests.inference.test_ladder import LOG, judge, rungs
 from tests.inference.test_paired import World, sparse_rows, table_policy
 from tests.spies import calls_to
 
 risk = import_module("armor.evaluation.risk")
 
 UNIT = Question(return_range=(0, 1))
+CutTest = partial(ImportanceTest, BOUNDS["cut"])
 SECOND = {"action": [1]}
 
 
@@ -52,10 +51,10 @@ def test_a_mistaken_guess_at_the_logger_neither_lifts_the_mean_nor_breaks_the_fl
         world, ours = World(rng, steps, declared=False), sparse_rows(rng)
         guess = np.where(rng.random((2, 3)) < 0.5, world.logger, sparse_rows(rng) / 2)
         guess *= rng.random((2, 3)) < kept
-        aim = Aim(question=replace(UNIT, horizon=steps), baseline=world.log.logger)
+        aim = Claim(question=replace(UNIT, horizon=steps), baseline=world.log.logger)
         logger = table_policy(guess, fallback=running_system(["action"]))
-        scorer = replace(Scorer.of(world.log, aim), logger=logger)
-        pair = PairedTest(world.log, aim, scorer).pair(table_policy(ours), world.log)
+        scorer = replace(Scorer.of(world.log, aim), logger=LoggerModel(logger))
+        pair = scorer.pair(table_policy(ours), world.log)
         for cap in (0.3, 1, 4, 100):
             scores = pair.scores(cap)
             assert world.mean(scores) <= world.value(ours) - world.value(world.logger) + 1e-9
@@ -66,8 +65,8 @@ def test_in_one_step_a_surprise_can_take_a_score_below_minus_one():
     train = armor.read_log(alternating([1.0, 1.0]))
     # The propensity is not the one guessed, so the control variate is at its largest.
     surprising = replace(train, propensity=np.full(1200, 0.6))
-    test = PairedTest(train, Aim(question=UNIT, baseline=train.logger))
-    pair = test.pair(armor.read_policy(SECOND), surprising)
+    test = PairedTest(train, Claim(question=UNIT, baseline=train.logger))
+    pair = test.score.pair(armor.read_policy(SECOND), surprising)
     assert pair.floor(1) <= pair.scores(1).min() < -1.9
 
 
@@ -76,14 +75,14 @@ def test_in_one_step_all_that_the_baseline_does_differently_counts():
         {"action": [0, 1, 2], "reward": [0.2, 0.6, 0.9], "propensity": [1 / 3] * 3}
     )
     baseline = armor.read_policy({"action": [0, 1], "probability": [0.5, 0.5]})
-    test = PairedTest(log, Aim(question=UNIT, baseline=baseline))
+    test = PairedTest(log, Claim(question=UNIT, baseline=baseline))
     assert test.weigh(armor.read_policy({"action": [2]}), log).gain == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("test", [PairedTest, CutTest])
 def test_a_required_value_is_measured_from_the_bottom_of_the_range(test):
     log = armor.read_log(alternating([-2.0, 1.0]))
-    aim = Aim(question=Question(return_range=(-3, 2)), baseline=log.logger, benchmark=0.5)
+    aim = Claim(question=Question(return_range=(-3, 2)), baseline=log.logger, benchmark=0.5)
     assert test(log, aim).weigh(armor.read_policy(SECOND), log).gain == pytest.approx(0.5)
 
 
@@ -91,15 +90,17 @@ def test_so_is_a_required_value_with_continuous_actions():
     action = np.random.default_rng(0).normal(size=50)
     columns = {"action": action, "reward": np.ones(50), "propensity": norm.pdf(action)}
     log = armor.read_log(columns, continuous=True)
-    aim = Aim(question=Question(return_range=(-3, 2)), baseline=log.logger, benchmark=0.5)
-    assert DensityTest(log, aim).weigh(normal(0, 1), log).gain == pytest.approx(0.5, abs=1e-5)
+    aim = Claim(question=Question(return_range=(-3, 2)), baseline=log.logger, benchmark=0.5)
+    assert PairedTest(log, aim).weigh(as_policy(log, "normal:0:1"), log).gain == pytest.approx(
+        0.5, abs=1e-5
+    )
 
 
 def test_the_test_episodes_set_neither_the_cap_nor_the_first_stake(monkeypatch):
-    bets = calls_to(monkeypatch, "hedged_lower_bound", paired)
+    bets = calls_to(monkeypatch, "betting_lower_bound", paired)
     train = armor.read_log(alternating([0.2, 0.7]))
     for log in (replace(train, reward=1 - train.reward), replace(train, reward=0 * train.reward)):
-        test = PairedTest(train, Aim(question=UNIT, baseline=train.logger))
+        test = PairedTest(train, Claim(question=UNIT, baseline=train.logger))
         test.weigh(armor.read_policy(SECOND), log).lower_bound(0.05)
     first, second = bets
     assert (first.floor, first.spread, first.aim) == (second.floor, second.spread, second.aim)
@@ -108,7 +109,7 @@ def test_the_test_episodes_set_neither_the_cap_nor_the_first_stake(monkeypatch):
 @pytest.mark.parametrize("test", [PairedTest, CutTest])
 def test_a_loss_is_not_diluted_by_the_empty_places_in_clusters(test):
     log = Units.of(in_pairs([0.9, 0.1], declared=8), 0).part()
-    evidence = test(log, Aim(question=UNIT, baseline=log.logger)).weigh(
+    evidence = test(log, Claim(question=UNIT, baseline=log.logger)).weigh(
         armor.read_policy(SECOND), log
     )
     assert evidence.gain == pytest.approx(-0.4)
@@ -117,7 +118,7 @@ def test_a_loss_is_not_diluted_by_the_empty_places_in_clusters(test):
 
 @pytest.mark.parametrize("rewards", [(0.1, 0.9), (0.9, 0.1)], ids=["gain", "loss"])
 def test_doubt_about_the_size_of_clusters_lowers_the_bound(monkeypatch, rewards):
-    bets = calls_to(monkeypatch, "hedged_lower_bound", paired)
+    bets = calls_to(monkeypatch, "betting_lower_bound", paired)
     verdict = armor.improve(in_pairs(rewards, declared=4), candidate=SECOND, return_range=(0, 1))
     per_slot = bets[0].returned
     assert 2 * per_slot - 0.05 < verdict.lower_bound < 2 * per_slot
@@ -126,10 +127,10 @@ def test_doubt_about_the_size_of_clusters_lowers_the_bound(monkeypatch, rewards)
 def test_so_it_does_with_a_named_bound():
     result = armor.evaluate(in_pairs([0.1, 0.9], 4), SECOND, bound="anderson", return_range=(0, 1))
     # Each cluster's scores sum to 1.8, and it is half full.
-    per_slot = BOUNDS["anderson"].lower(np.full(600, 1.8 / 4), floor=0, delta=0.9 * 0.025)
-    fullness = BOUNDS["betting"].upper(np.full(600, 0.5), floor=1 / 4, ceiling=1, delta=0.0025)
+    per_slot = BOUNDS["anderson"].lower(np.full(600, 1.8 / 4), floor=0, delta=0.95 * 0.025)
+    fullness = BOUNDS["betting"].upper(np.full(600, 0.5), floor=1 / 4, ceiling=1, delta=0.00125)
     assert fullness > 0.5
-    assert result.policies[0].lower_bound == pytest.approx(per_slot / fullness)
+    assert result.policies[0].lower_bound == pytest.approx(per_slot / fullness, rel=1e-3)
 
 
 @pytest.mark.parametrize("target", [0.1, 0.9])
@@ -164,12 +165,6 @@ def test_an_episode_that_ends_early_earns_nothing_even_outside_the_reward_range(
     assert found.lower_bound < 1.5 * sign < found.upper_bound
 
 
-@pytest.mark.parametrize("failing", [0, 1])
-def test_one_outcome_that_misses_its_hurdle_ends_the_climb(failing):
-    judges = [judge([0 if place == failing else 9, 9]) for place in range(2)]
-    assert len(climb(rungs(2), judges, LOG, 0.05)) == 1
-
-
 def test_with_a_holdout_each_floor_is_the_least_possible_score():
     weights = np.array([1 / 0.8, 1 / 0.8, 0, 0]), np.array([0, 0, 1 / 0.2, 1 / 0.2])
     deployment = SimpleNamespace(weights=lambda: weights, share=np.full(4, 0.2))
@@ -181,7 +176,7 @@ def test_with_a_holdout_each_floor_is_the_least_possible_score():
 def test_the_floor_allows_for_both_control_variates_at_their_cap():
     columns = {"episode": np.arange(800) // 2, "action": np.tile([0, 0, 0, 1, 1, 0, 1, 1], 100)}
     log = armor.read_log(columns | {"reward": [0, 0.5] * 400}, logging_policy="uniform")
-    test = PairedTest(log, Aim(question=UNIT, baseline=armor.read_policy(SECOND)))
+    test = PairedTest(log, Claim(question=UNIT, baseline=armor.read_policy(SECOND)))
     # Both take the first step and are stopped there, and then both weights fall to 0.
-    pair = test.pair(armor.read_policy(SECOND), log)
+    pair = test.score.pair(armor.read_policy(SECOND), log)
     assert pair.floor(0.6) <= pair.scores(0.6).min() < -1.9

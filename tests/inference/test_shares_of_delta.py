@@ -14,6 +14,8 @@ from armor.api.ledger import Ledger
 from armor.bounds import registry
 from armor.evaluation.selection import safe_choice
 from armor.inference import paired, watch
+from armor.inference.plan import Plan
+from armor.kernel import betting
 from tests.spies import calls_to
 
 held_out, certified = (import_module(f"armor.api.{name}") for name in ("held_out", "markov"))
@@ -51,46 +53,65 @@ def spent(calls):
 
 @pytest.fixture
 def bets(monkeypatch):
-    return calls_to(monkeypatch, "hedged_lower_bound", paired, registry)
+    return calls_to(monkeypatch, "betting_lower_bound", paired, registry, betting)
 
 
 @pytest.mark.parametrize(
     ("options", "shares"),
-    [({}, [1 / 6] * 3 + [1 / 2]), ({"search": "tilt"}, [1]), ({"candidate": BEST}, [1])],
+    [
+        ({"guardrail": GUARDRAIL}, [1 / 6] * 3 + [1 / 2]),
+        ({}, [1 / 3] * 3),
+        ({"search": "tilt"}, [1]),
+        ({"candidate": BEST}, [1]),
+    ],
 )
-def test_the_constants_and_the_search_share_delta(monkeypatch, options, shares):
-    climbs = calls_to(monkeypatch, "climb", held_out)
-    armor.improve(log_of(), **ASKED, **options)
-    assert [climb.delta / DELTA for climb in climbs] == pytest.approx(shares)
+def test_the_constants_and_the_search_share_delta(options, shares):
+    saved = armor.improve(log_of(), **ASKED, **options).to_dict()["plan"]
+    assert [share["delta"] / DELTA for share in saved] == pytest.approx(shares)
+
+
+def test_a_plan_refuses_shares_above_delta():
+    sequence = SimpleNamespace(share=SimpleNamespace(delta=0.03))
+    with pytest.raises(ValueError, match="do not fit"):
+        Plan(0.05, [sequence, sequence])
 
 
 @pytest.mark.parametrize("size", [1, 3])
-@pytest.mark.parametrize("guardrail", [[], GUARDRAIL])
-def test_a_candidates_bets_share_delta(bets, size, guardrail):
-    armor.improve(log_of(size), candidate=BEST, guardrail=guardrail, **ASKED)
-    assert len(bets) == (1 + len(guardrail)) * (1 + (size > 1))
+def test_a_candidates_bets_share_delta(bets, size):
+    armor.improve(log_of(size), candidate=BEST, **ASKED)
+    assert len(bets) == 1 + (size > 1)
     assert spent(bets) == pytest.approx(DELTA)
+
+
+def test_a_guardrail_costs_the_decision_only_its_report(bets):
+    armor.improve(log_of(), candidate=BEST, guardrail=GUARDRAIL, **ASKED)
+    assert [bet.delta / DELTA for bet in bets] == pytest.approx([0.95, 0.05, 0.95])
+
+
+def sequences_of(monkeypatch, log, **options):
+    runs = calls_to(monkeypatch, "run", held_out)
+    armor.improve(log, guardrail=GUARDRAIL, **ASKED, **options)
+    return runs[0].plan.sequences
 
 
 @pytest.mark.parametrize("size", [1, 3])
 @pytest.mark.parametrize("train_share", [None, 0.001])
 def test_no_unit_both_trains_and_tests_and_training_holds_the_pilot(monkeypatch, size, train_share):
-    climbs = calls_to(monkeypatch, "climb", held_out)
-    armor.improve(log_of(size), train_share=train_share, **ASKED)
-    trains = [set(climb.judges[0].train.unit_id) for climb in climbs]
+    sequences = sequences_of(monkeypatch, log_of(size), train_share=train_share)
+    trains = [set(sequence.tests[0].train.unit_id) for sequence in sequences]
     assert len(trains) > 1
     assert trains[0] <= trains[-1]
-    for train, climb in zip(trains, climbs, strict=True):
-        assert train.isdisjoint(climb.log.unit_id)
+    for train, sequence in zip(trains, sequences, strict=True):
+        assert train.isdisjoint(sequence.episodes.unit_id)
 
 
 def test_in_shards_too_training_holds_the_pilot(monkeypatch, tmp_path):
-    climbs = calls_to(monkeypatch, "climb", held_out)
-    armor.improve(in_shards(tmp_path), train_share=0.001, **ASKED)
-    assert len(climbs[0].log.parts) > 1
-    assert set(climbs[0].judges[0].train.unit_id) <= set(climbs[-1].judges[0].train.unit_id)
-    for climb in climbs:
-        assert climb.judges[0].train.episodes + climb.log.episodes == COPIES * ROWS
+    sequences = sequences_of(monkeypatch, in_shards(tmp_path), train_share=0.001)
+    trains = [sequence.tests[0].train for sequence in sequences]
+    assert len(sequences[0].episodes.parts) > 1
+    assert set(trains[0].unit_id) <= set(trains[-1].unit_id)
+    for train, sequence in zip(trains, sequences, strict=True):
+        assert train.episodes + sequence.episodes.episodes == COPIES * ROWS
 
 
 @pytest.mark.parametrize(("baseline", "fitted"), [("uniform", False), ("estimated", True)])
@@ -112,7 +133,7 @@ def test_in_shards_evaluation_spends_the_same_and_leaves_out_the_pilot(monkeypat
     tests = calls_to(monkeypatch, "evidence", paired.PairedTest)
     armor.evaluate(in_shards(tmp_path), BEST, **ASKED)
     assert [bet.delta for bet in bets] == pytest.approx([DELTA / 2, DELTA / 2, DELTA])
-    sizes = {call.self.train.episodes + call.scored.scores.size for call in tests}
+    sizes = {call.self.train.episodes + call.summary.scores.size for call in tests}
     assert sizes == {COPIES * ROWS}
 
 

@@ -135,7 +135,9 @@ def test_costs_and_the_rule_for_missing_ones_are_recorded():
     assert log.is_cost
     assert log.reward.tolist() == [-4, -5, -1, -2, -3, -9]
     settings = json.loads(json.dumps(log.settings))
-    assert settings["notes"] == ["A missing cost counts as 9 (1 of 6 rows)."]
+    assert settings["notes"] == [
+        "A missing cost counts as 9 (1 of 6 rows: 33.3% under y, 0% under x)."
+    ]
     assert (settings["cost"], settings["time"], "reward" in settings) == ("reward", "", False)
     del settings["notes"]
     assert summary(read_log(changed("reward", 5, None), **settings)) == summary(log)

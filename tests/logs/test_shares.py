@@ -54,8 +54,12 @@ def test_every_round_split_of_two_actions_passes():
 def test_a_constant_wrong_propensity_is_refused(declared, states):
     rng = np.random.default_rng(1)
     data = sampled(np.full((10_000, 4), 0.25), rng, state=rng.integers(states, size=10_000))
+    data |= {"propensity": np.full(10_000, declared)}
+    if (declared, states) == (1, 10**9):  # any deterministic policy of such states logs just this
+        assert read_log(data).propensity.min() == 1
+        return
     with pytest.raises(InputError, match=r"row \d+, column 'propensity'.*propensities imply"):
-        read_log(data | {"propensity": np.full(10_000, declared)})
+        read_log(data)
 
 
 @pytest.mark.parametrize("span", [(0.1, 0.9), (0.6, 0.9), (0.1, 0.4)])

@@ -10,8 +10,8 @@ import armor
 from armor.bounds import BOUNDS
 from armor.domains.marketing import marketing
 from armor.domains.random_mdp import random_mdp
-from armor.inference.evidence import Aim
-from armor.inference.published import CutTest, StudentTest, episode_weights
+from armor.estimators.weights import step_ratios
+from armor.kernel.scores import episode_weights
 from armor.logs.split import Units
 from armor.search import Hcpi
 from armor.search.cells import Cells
@@ -23,11 +23,10 @@ SHOP = marketing()
 
 def objective_of(test, size, world=SHOP, episodes=600):
     task = task_of(episodes, 1, world, test_episodes=size)
-    aim = Aim(question=task.question, baseline=task.baseline)
-    return Objective.of(Cells.of_states(replace(task, test=test(task.log, aim))))
+    return Objective.of(Cells.of_states(replace(task, test_name=test)))
 
 
-@pytest.mark.parametrize("test", [CutTest, StudentTest])
+@pytest.mark.parametrize("test", ["cut", "student-t"])
 @pytest.mark.parametrize(("size", "passes"), [(50, False), (500_000, True)])
 def test_f_is_the_estimate_if_the_test_would_pass_and_else_the_bound(test, size, passes):
     objective = objective_of(test, size)
@@ -35,7 +34,7 @@ def test_f_is_the_estimate_if_the_test_would_pass_and_else_the_bound(test, size,
     if not passes:
         table = np.tile([0.4, 0.4, 0.2], (cells.count, 1))
     log, returns = cells.task.log, objective.returns
-    weights = episode_weights(log, cells.policy(table))
+    weights = episode_weights(step_ratios(log, cells.policy(table)), log.offsets)
     assert_allclose(objective.weights(table), weights)
     bound = BOUNDS[test.bound].predicted((weights - 1) * returns, size, floor=-1)
     estimate = np.average(returns, weights=weights) - returns.mean()
@@ -45,7 +44,7 @@ def test_f_is_the_estimate_if_the_test_would_pass_and_else_the_bound(test, size,
 
 @pytest.mark.parametrize("size", [50, 500_000])
 def test_the_slope_is_the_gradient_of_f(size):
-    objective = objective_of(StudentTest, size, episodes=60)
+    objective = objective_of("student-t", size, episodes=60)
     weights = np.exp(objective.returns + np.random.default_rng(0).normal(0, 0.5, 60))
     weights *= 1.05 * objective.returns.sum() / (weights @ objective.returns)
     value, slope = objective.judge(weights)
@@ -53,7 +52,7 @@ def test_the_slope_is_the_gradient_of_f(size):
     assert np.corrcoef(nudged, slope)[0, 1] > 0.999
 
 
-@pytest.mark.parametrize("test", [CutTest, StudentTest])
+@pytest.mark.parametrize("test", ["cut", "student-t"])
 def test_it_finds_about_what_a_black_box_search_does(test):
     world = random_mdp(1, states=4, actions=2, successors=2, optimal_share=0.1, gamma=0.8)
     objective = objective_of(test, 20_000, world, episodes=300)

@@ -8,21 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from armor.errors import InputError
-from armor.estimators.prepared import PreparedLog, resolved
+from armor.estimators.prepared import PreparedLog, target_policy
 from armor.estimators.settings import Methods
 from armor.estimators.target import Target
 from armor.evaluation import remarks
 from armor.evaluation.evaluator import Evaluator, as_costs, figures_of, negated, value_of
+from armor.evaluation.finite_bounds import Planned
 from armor.evaluation.intervals import bounder_for
 from armor.evaluation.result import Evaluation
 from armor.evaluation.selection import fair_choice
-from armor.evaluation.shards import ShardedBounds, sharded_figures
+from armor.evaluation.shards import sharded_figures
+from armor.logs.design import settle
+from armor.logs.gaps import unfinished, unknown_rewards
 from armor.logs.large import open_in_shards
 from armor.logs.log import Log
 from armor.logs.options import Scan
+from armor.logs.provenance import check_unseen
 from armor.logs.question import Question
 from armor.logs.read import record_of
 from armor.logs.shards import Sharded
+from armor.logs.split import Units, pilot_units
 from armor.options import name_of, recorded, split_options
 from armor.tables.labels import name_list
 
@@ -44,6 +49,11 @@ def evaluate(
         log,
         sharded,
     ):
+        averaged, options = (
+            baseline == "logged" if isinstance(baseline, str) else False,
+            methods.option_start,
+        )
+        log = settle(log, question, averaged=averaged, options=bool(options))
         return _evaluation(log, sharded, specs, question, methods)
 
 
@@ -54,7 +64,9 @@ def _evaluation(
     question: Question,
     methods: Methods,
 ) -> Evaluation:
-    policies = [resolved(log, spec, methods) for _, spec in specs]
+    policies = [target_policy(log, spec, methods) for _, spec in specs]
+    for each in policies[:-1]:
+        check_unseen(log, each)
     prepared = PreparedLog.of(log, question, methods, policies)
     *targets, reference = (
         Target(prepared, name, prepared.log.logger if own is log.logger else own)
@@ -65,20 +77,21 @@ def _evaluation(
     if len(targets) == 1 and methods.gap:
         raise InputError("--gap chooses among several policies.", "Add another --policy.")
 
-    bounder = bounder_for(prepared)
+    log = log.with_actions(prepared.log.actions)
+    bounder = bounder_for(prepared, lambda: _planned(log, prepared, sharded, [*targets, reference]))
     if sharded:
         sharded = replace(sharded, head=prepared.log)
         figures = sharded_figures(sharded, targets, reference)
-        bounder = bounder and ShardedBounds(sharded, targets, reference)
         baseline_value = value_of(reference, figures(reference))
     else:
         figures, baseline_value = figures_of, value_of(reference)
-    evaluator = Evaluator(reference, baseline_value, bounder, question.delta / len(targets))
+    gaps = (unknown := unknown_rewards(log)) is not None and bool(unknown.any())
+    incomplete, share = gaps or unfinished(log, question) is not None, question.delta / len(targets)
+    evaluator = Evaluator(reference, baseline_value, bounder, share, incomplete)
     values = [evaluator.evaluate(target, figures(target)) for target in targets]
 
     guarantee = bounder.guarantee if bounder else None
-    drifts = any(value.forecast and value.forecast.drifts for value in values)
-    if guarantee and (drifts or any(map(remarks.is_smoothed_from_data, [*targets, reference]))):
+    if guarantee and any(map(remarks.is_smoothed_from_data, [*targets, reference])):
         guarantee = "approximate"
     return Evaluation(
         policies=tuple(map(as_costs, values) if log.is_cost else values),
@@ -94,7 +107,7 @@ def _evaluation(
         episodes=values[0].diagnostics.episodes,
         steps=(sharded or log).steps,
         assumptions=remarks.assumptions(prepared, bounder, reference.name),
-        notes=remarks.log_notes(prepared, bounder),
+        notes=remarks.log_notes(prepared, bounder, gaps),
         calibration=prepared.estimated.calibration if prepared.estimated else None,
         record={
             **record_of(log),
@@ -105,6 +118,18 @@ def _evaluation(
             },
         },
     )
+
+
+def _planned(
+    log: Log, prepared: PreparedLog, sharded: Sharded | None, targets: list[Target]
+) -> Planned | None:
+    """None if there is no unit to spare for a pilot, or a policy had to be smoothed or cut."""
+    smoothed = any(target.bandwidths is not None for target in targets)
+    if smoothed or prepared.methods.action_range or len(prepared.units) < 2:
+        return None
+    units = replace(sharded, head=log) if sharded else Units.of(log, prepared.question.seed)
+    columns = [name for target in targets for name in target.policy.columns]
+    return Planned(log, prepared, units.split(0, pilot_units(log), columns))
 
 
 def _named(log: Any, policy: Any) -> dict[str, Any]:

@@ -1,21 +1,28 @@
-"""Every choice is made on a first part of the log's units, and tested on the rest alone."""
+"""Planning: every choice is made on a first part of the log's units, and tested on the rest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from armor.api.method import Method
+from armor.errors import InputError
 from armor.inference import wording
+from armor.inference.claim import Claim
+from armor.inference.evidence import MakeTest
 from armor.inference.finding import Candidate, Finding
-from armor.inference.goal import Outcome
-from armor.inference.ladder import Judge, climb
+from armor.inference.plan import FixedSequence, Plan, run
 from armor.inference.registry import chosen_test
+from armor.inference.tuning import FittedTest, fit_tests
+from armor.inference.vetoes import vetted
 from armor.logs.log import Log
+from armor.logs.provenance import check_unseen
 from armor.logs.shards import Sharded, Shards
-from armor.logs.split import Split, Units
+from armor.logs.split import Split, Units, pilot_units
 from armor.search.choose import propose
-from armor.search.constants import constants
+from armor.search.constants import constants, suffice
 from armor.search.explore import exploring
+from armor.search.mixtures import mixtures
 from armor.search.registry import named_search, suitable
 from armor.search.task import Task
 
@@ -25,42 +32,103 @@ _MARKOV_TRAIN_SHARE = 0.5  # that test needs fewer episodes
 
 def held_out(
     log: Log,
-    outcomes: Sequence[Outcome],
+    claims: Sequence[Claim],
     method: Method,
     candidate: Candidate | None,
     sharded: Sharded | None = None,
 ) -> tuple[list[Finding], list[str]]:
     """Findings whose bounds hold together, and what they assume."""
-    for outcome in outcomes:
-        outcome.checked(log)
-    aim = outcomes[0].aim
-    test = chosen_test(log, method.test, markov=method.markov, approximate=method.approximate)
-    judging = partial(Judge.panel, test, outcomes)
-    units = replace(sharded, head=log) if sharded else Units.of(log, aim.question.seed)
-    delta, findings = aim.question.delta, []
+    for claim in claims:
+        claim.check(log)
+    question = claims[0].question
+    units = replace(sharded, head=log) if sharded else Units.of(log, question.seed)
+    make = chosen_test(log, method.test, markov=method.markov, approximate=method.approximate)
+    planner = Planner(log, units, claims, method, make)
+    plan = Plan(question.delta, planner.given(candidate) if candidate else planner.searched())
+    tests = (each.test for sequence in plan.sequences for each in sequence.tests[::-1])
+    assumed = dict.fromkeys(line for test in tests for line in test.assumptions())
+    findings = vetted(plan, run(plan), log, claims[0].required)
+    return findings, [*assumed, *wording.of_a_split(log), *wording.of_unfinished(log, question)]
 
-    def set_up(split: Split) -> tuple[Task, list[Judge], Log | Shards]:
-        train, rest, more = split
-        judges = judging(train, train.episodes / (train.episodes + (more.episodes if more else 0)))
-        task = Task(train, aim.baseline, aim.question, rest.episodes, judges[0].test, more=more)
-        return task, judges, rest
 
-    # Policies fixed in advance need only a pilot, which also settles how δ is shared.
-    if candidate or not (method.search or method.test or method.markov):
-        task, judges, rest = set_up(units.pilot_split())
-        fixed = [candidate] if candidate else constants(task)
-        share = delta if candidate else delta / 2 if fixed else 0
-        for rung in exploring(fixed, task, method.explore):
-            findings += climb([rung], judges, rest, share / len(fixed))
-        delta -= share
+@dataclass(frozen=True, eq=False)
+class Planner:
+    log: Log
+    units: Units | Sharded
+    claims: Sequence[Claim]  # the reward's first
+    method: Method
+    make: MakeTest
 
-    if not candidate:
+    def given(self, candidate: Candidate) -> list[FixedSequence]:
+        check_unseen(self.log, candidate.policy)
+        columns = [*self._columns, *candidate.policy.columns]
+        task, tests, rest = self._set_up(self.units.split(0, pilot_units(self.log), columns))
+        candidates = [candidate] if self.method.markov else mixtures(candidate, task)
+        return [self._sequence(candidates, task, tests, rest, task.question.delta)]
+
+    def searched(self) -> list[FixedSequence]:
+        method, delta, sequences = self.method, self.claims[0].question.delta, []
+        # Constant policies need only a pilot, which also settles how δ is shared.
+        if not (method.search or method.test or method.markov):
+            task, tests, rest = self._set_up(self.units.split(0, 0, self._columns))
+            fixed = constants(task)
+            alone = len(self.claims) == 1 and suffice(fixed, task)
+            share = delta if alone else delta / 2 if fixed else 0
+            sequences = [
+                self._sequence([one], task, tests, rest, share / len(fixed)) for one in fixed
+            ]
+            if alone:
+                return sequences
+            delta -= share
         name, search = named_search(method.search) if method.search else ("", None)
         usual = _MARKOV_TRAIN_SHARE if method.markov else TRAIN_SHARE
         share = method.train_share or getattr(search, "train_share", usual)
-        task, judges, rest = set_up(units.split_at(share))
-        rungs = propose(task, {name: search} if search else suitable(task), judges, judging)
-        findings += climb(exploring(rungs, task, method.explore), judges, rest, delta)
+        users_own = callable(method.search)
+        split = self.units.split(share, 0, self._every_column if users_own else self._columns)
+        # Further shards lie on disk beside the test's.
+        task, tests, rest = self._set_up(split._replace(more=None) if users_own else split)
+        fit = partial(fit_tests, self.make, self.claims)
+        candidates = propose(task, {name: search} if search else suitable(task), tests, fit)
+        return [*sequences, self._sequence(candidates, task, tests, rest, delta)]
 
-    assumed = dict.fromkeys(line for judge in judges for line in judge.test.assumptions())
-    return findings, [*assumed, *wording.of_a_split(log)]
+    def _set_up(self, split: Split) -> tuple[Task, list[FittedTest], Log | Shards]:
+        (train, rest, more), claim = split, self.claims[0]
+        more = more if train.gaps is None else None
+        seen = train.episodes / (train.episodes + (more.episodes if more else 0))
+        tests = fit_tests(self.make, self.claims, train, seen)
+        name = self.method.test if isinstance(self.method.test, str) else None
+        task = Task(
+            tests[0].train,
+            claim.baseline,
+            claim.question,
+            rest.episodes,
+            claim,
+            more=more,
+            test_name=name,
+        )
+        return task, tests, rest
+
+    def _sequence(
+        self,
+        candidates: Sequence[Candidate],
+        task: Task,
+        tests: Sequence[FittedTest],
+        rest: Log | Shards,
+        delta: float,
+    ) -> FixedSequence:
+        return FixedSequence.of(
+            exploring(candidates, task, self.method.explore), tests, rest, delta
+        )
+
+    @property
+    def _columns(self) -> list[str]:
+        return [name for claim in self.claims for name in claim.columns]
+
+    @property
+    def _every_column(self) -> list[str]:
+        names = self._columns
+        for name in filter(None, self.log.source.names):
+            with suppress(InputError):
+                self.log.source.column(name)
+                names.append(name)
+        return names

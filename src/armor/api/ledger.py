@@ -22,10 +22,10 @@ from armor.inference.verdict import Verdict
 from armor.kernel.arrays import Bools, Hashes, mix
 from armor.logs.arrival import arrival_order
 from armor.logs.log import Log
+from armor.logs.provenance import contents
 from armor.policies.base import Policy
 from armor.policies.file import load_policy
-from armor.tables.columns import column_of
-from armor.tables.ids import hashes_of
+from armor.tables.ids import loose_hashes_of
 
 VERSION = 1
 
@@ -93,7 +93,7 @@ class Ledger:
         """Which episodes no round has seen: by id, and by what the log starts with."""
         order = arrival_order(log)
         digests = np.array([entry.digest for entry in self.entries], dtype=np.uint64)
-        repeats = np.flatnonzero(np.isin(np.cumsum(_contents(log)[order]), digests))
+        repeats = np.flatnonzero(np.isin(np.cumsum(contents(log)[order]), digests))
         repeated = int(repeats[-1]) + 1 if len(repeats) else 0
         fresh = np.ones(log.episodes, dtype=bool)
         fresh[order[:repeated]] = False
@@ -103,7 +103,18 @@ class Ledger:
         if all_new:
             return fresh
         if not _numbered_by_row(log):
-            fresh &= ~np.isin(log.unit_id, self.seen)
+            known = fresh & self._knows(log)
+            if not log.max_cluster_size or contents(log)[known].sum() in digests:
+                fresh &= ~known
+            elif known.any() and repeated < sum(entry.episodes for entry in self.entries):
+                # Leaving out all of a returning cluster's episodes would test on newcomers alone.
+                raise InputError(
+                    f"{known.sum():,} episodes belong to clusters that an earlier round saw, and "
+                    "nothing shows which of them are new.",
+                    "Give only new episodes, returning clusters' included, and add --all-new; or "
+                    "append them to the earlier log.",
+                    file=log.source.name,
+                )
         elif repeated < sum(entry.episodes for entry in self.entries):
             raise InputError(
                 "Without ids, nothing shows that these episodes are new.",
@@ -118,6 +129,14 @@ class Ledger:
             )
         return fresh
 
+    def _knows(self, log: Log) -> Bools:
+        """Which episodes have the id of a unit that was seen, however its number was spelled."""
+        known = np.isin(log.unit_id, self.seen)
+        if column := log.settings.get("cluster") or log.settings.get("episode"):
+            ids = log.source.column(column).take(log.origin[log.offsets[:-1]])
+            known |= np.isin(loose_hashes_of(ids), self.seen)
+        return known
+
     def add(self, verdict: Verdict, log: Log, fresh: Bools, terms: Mapping[str, Any]) -> Ledger:
         """One rename spends the round. Until then nobody has seen its verdict."""
         ids = np.unique(log.unit_id[fresh]).astype("<u8").tobytes()
@@ -129,7 +148,7 @@ class Ledger:
             lower_bound=verdict.lower_bound,
             episodes=int(fresh.sum()),
             terms=terms,
-            digest=int(_contents(log).sum()),
+            digest=int(contents(log).sum()),
             ids_checksum=sha256(ids).hexdigest(),
         )
         target = self.folder / f"round-{self.number}"
@@ -149,10 +168,10 @@ class Ledger:
 
     def _publish(self) -> None:
         """Keep the policy to run at one path. A kill may leave the previous one there."""
-        if policy := self.policy():
-            path = self.folder / "policy.npz"
-            if not path.exists() or path.read_bytes() != (self.latest / path.name).read_bytes():
-                policy.save(path)
+        if self.policy():
+            path, content = self.folder / "policy.npz", (self.latest / "policy.npz").read_bytes()
+            if not path.exists() or path.read_bytes() != content:
+                _write(path, content)
 
 
 def _read(folder: Path, number: int) -> tuple[Entry, bytes]:
@@ -179,10 +198,3 @@ def _write(path: Path, content: bytes) -> None:
 
 def _numbered_by_row(log: Log) -> bool:
     return log.one_step and np.array_equal(log.unit_id, mix(log.origin.astype(np.uint64)))
-
-
-def _contents(log: Log) -> Hashes:
-    """A hash of each episode's actions and rewards."""
-    actions = hashes_of(column_of(["+".join(key) for key in log.actions] or [""]))[log.action]
-    steps = mix(mix(actions ^ (log.reward + 0.0).view(np.uint64)) + log.step.astype(np.uint64))
-    return mix(np.add.reduceat(steps, log.offsets[:-1]))

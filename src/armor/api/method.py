@@ -13,8 +13,8 @@ class Method:
     Parameters
     ----------
     baseline
-        The policy to beat: a file, logged, estimated, uniform, column:NAME or columns:PREFIX. By
-        default, the one that made the log.
+        The policy to beat: a file, always:ACTION, logged, estimated, uniform, column:NAME or
+        columns:PREFIX. By default, the one that made the log.
     markov
         Assume that the state columns are a Markov state, with no hidden confounder. Needs no
         propensities.
@@ -25,7 +25,7 @@ class Method:
     candidate
         A policy of your own, to test in place of a search.
     test
-        A published test in place of ours: cut, student-t or bca.
+        A bound such as cut, student-t or bca, on plain importance sampling, in place of our test.
     explore
         The candidate takes a uniformly random action this often, and is tested as such.
     train_share

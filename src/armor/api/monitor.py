@@ -8,15 +8,21 @@ import numpy as np
 from armor import progress
 from armor.errors import InputError
 from armor.inference import wording
+from armor.inference.claim import Claim
+from armor.inference.vetoes import vetted_interval
 from armor.inference.watch import Comparison
 from armor.kernel.arrays import Floats
 from armor.logs.arrival import settled
-from armor.logs.deployment import Deployment, shows_deferral
+from armor.logs.deployment import Deployment, shows_deferral, with_proposals
+from armor.logs.design import settle
+from armor.logs.gaps import resolved
 from armor.logs.log import Log
-from armor.logs.policy import policy_for
+from armor.logs.options import Reading
+from armor.logs.policy import as_policy
+from armor.logs.provenance import check_unseen
 from armor.logs.question import Question
 from armor.logs.read import read_log
-from armor.options import name_of, split_options
+from armor.options import keywords, name_of, split_options
 from armor.policies.base import DEFER, Policy
 from armor.policies.holdout import SHARE
 from armor.policies.table import running_system
@@ -27,7 +33,7 @@ _COVERED = 0.8  # a mean weight below this is worth a note
 
 @dataclass(frozen=True, kw_only=True)
 class Watching:
-    """What the policy is compared with, and when an episode counts.
+    """What the policy is compared with.
 
     Parameters
     ----------
@@ -36,14 +42,10 @@ class Watching:
         one that made the log.
     holdout
         The share of episodes that was held out, if the log lacks the column holdout_share.
-    wait
-        How long an episode takes to finish and reach the log, in the units of --time (seconds,
-        for dates). Younger episodes wait.
     """
 
     baseline: str | None = None
     holdout: float | None = None
-    wait: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -73,24 +75,25 @@ def monitor(log: Any, policy: Any, **options: Any) -> Watch:
     Over all runs on a growing log, the chance that a bound is ever wrong is at most `delta`. The
     keywords are the fields of `Question` and `Watching`.
     """
-    question, watching = split_options(options, Question, Watching)
-    log = read_log(log)
+    question, watching, reading = split_options(options, Question, Watching, Reading)
+    log = settle(read_log(log, **keywords(reading)), question, growing=True)
     low, high = question.required_limits(log)
-    episodes = settled(log, question.horizon, watching.wait)
+    episodes = settled(log, question.horizon)
     question.check(log.take(np.sort(episodes)))
-    policy = policy_for(log, policy)
+    policy = as_policy(log, policy)
     baseline, baseline_name = _baseline(log, policy, watching)
+    check_unseen(log, policy)
+    policy, baseline = (with_proposals(log, each) for each in (policy, baseline))
     log = log.with_actions(policy.keys).with_actions(baseline.keys)
 
     progress.stage("Weighing the episodes")
-    returns = np.clip((question.returns(log) - low) / (high - low), 0, 1)
-    if deployment := Deployment.of(log, policy, baseline, watching.holdout):
-        comparison = Comparison.by_holdout(deployment, returns)
-    else:
+    if not (deployment := Deployment.of(log, policy, baseline, watching.holdout)):
         _refuse_a_hidden_system(log, policy, baseline)
-        comparison = Comparison.by_propensities(log, policy, baseline, returns)
-    cluster, size = log.unit_id.astype(np.int64), log.max_cluster_size or 1
-    lower, upper = comparison.bounds(episodes, cluster, size, question.delta)
+    comparison = Comparison.of(log, question, policy, baseline, deployment)
+    lower, upper = (high - low) * np.array(comparison.bounds(log, episodes, question.delta))
+    if not deployment:
+        claim = Claim(question=question, baseline=baseline)
+        lower, upper = vetted_interval(log, episodes, policy, claim, lower, upper)
     if lower > upper:
         raise InputError(
             "The bounds cross, so the propensities cannot be the chances of the logged actions.",
@@ -99,27 +102,29 @@ def monitor(log: Any, policy: Any, **options: Any) -> Watch:
         )
 
     weights = [weight[episodes] for weight in comparison.weights]
+    gain = _estimate(weights, question.returns(resolved(log, question))[episodes])
+    waiting = log.episodes - len(episodes)
     return Watch(
         status="better" if lower > 0 else "worse" if upper < 0 else "not yet known",
-        gain=_estimate(weights, returns[episodes] * (high - low)),
-        lower_bound=lower * (high - low),
-        upper_bound=upper * (high - low),
+        gain=gain and float(np.clip(gain, lower, upper)),
+        lower_bound=float(lower),
+        upper_bound=float(upper),
         delta=question.delta,
         episodes=len(episodes),
-        waiting=log.episodes - len(episodes),
+        waiting=waiting + (log.waiting or 0),
         outcome=log.reward_column,
         is_cost=log.is_cost,
         baseline_name=baseline_name,
         assumptions=_assumptions(log, question, policy, held_out=bool(deployment)),
-        notes=_notes(log, [] if deployment else weights, log.episodes - len(episodes)),
+        notes=_notes(log, [] if deployment else weights, waiting),
     )
 
 
 def _baseline(log: Log, policy: Policy, watching: Watching) -> tuple[Policy, str]:
     if watching.baseline is not None:
-        return policy_for(log, watching.baseline), name_of(watching.baseline, "your baseline")
+        return as_policy(log, watching.baseline), name_of(watching.baseline, "your baseline")
     if policy.baseline is not None:
-        return policy_for(log, policy.baseline), "the baseline that it replaced"
+        return as_policy(log, policy.baseline), "the baseline that it replaced"
     if watching.holdout is not None or log.source.has(SHARE):
         return running_system(log.action_columns), "the held-out episodes"
     return log.logger, "the logging policy"
@@ -127,6 +132,8 @@ def _baseline(log: Log, policy: Policy, watching: Watching) -> tuple[Policy, str
 
 def _refuse_a_hidden_system(log: Log, policy: Policy, baseline: Policy) -> None:
     """Weights take "(defer)" to mean the logger, which is wrong once the policy is the logger."""
+    if not log.actions:
+        return
     deployed = shows_deferral(log) or (
         DEFER in baseline.keys and policy.baseline is not None and _made_by(log, policy)
     )
@@ -161,7 +168,7 @@ def _assumptions(
     lines = [
         "Held-out episodes followed the baseline, and the others this policy."
         if held_out
-        else wording.TRUE_PROPENSITIES,
+        else wording.true_propensities(log),
         wording.return_range(log, question),
         f"{unit} do not affect each other, and none helped to choose the policy.",
         "Each episode that counts is finished, and none is missing because of how it went.",
@@ -170,7 +177,7 @@ def _assumptions(
     lines += wording.of_clusters(log)
     if log.time is None and log.truncated is not None:
         lines.append("The rows are in the order in which their episodes began.")
-    if not held_out and log.choices(policy).defer.any():
+    if not held_out and DEFER in policy.keys and log.choices(policy).defer.any():
         lines.append("The system to which the policy defers is the one that made this log.")
     return (*lines, *log.settings.get("notes", ()))
 

@@ -12,14 +12,16 @@ from armor.api.improve import improve
 from armor.api.ledger import Entry, Ledger
 from armor.errors import InputError
 from armor.inference.verdict import Verdict
-from armor.logs.deployment import Deployment, shows_deferral
+from armor.logs.deployment import Deployment, has_proposals, made_from_proposals, shows_deferral
 from armor.logs.log import Log
-from armor.logs.policy import policy_for
+from armor.logs.policy import as_policy
 from armor.logs.propensities import with_logging_policy
 from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import name_of
+from armor.policies.amendment import needs_proposal
 from armor.policies.base import DEFER, Policy
+from armor.policies.file import can_save
 from armor.policies.layered import laid_over
 from armor.policies.table import running_system
 from armor.result import NOT_JSON, Result
@@ -68,12 +70,27 @@ def next_round(
 
     log, current = whole.take(np.flatnonzero(fresh)), ledger.policy()
     if current is None and start is not None and name_of(start, "") not in ("logged", "estimated"):
-        current = policy_for(log, start)
+        current = as_policy(log, start)
     layered = False
-    if current is not None and current.keys != (DEFER,):
-        log, layered = _as_made_by(log, policy_for(log, current), notes, later=ledger.number > 1)
+    if current is not None and not can_save(current):
+        raise InputError(
+            "Rounds keep their policy in a file, and this one cannot be saved.",
+            "Give a table or a saved policy.",
+        )
+    if current is not None and DEFER in current.keys and has_proposals(log):
+        log, layered, options["baseline"] = made_from_proposals(log, current), True, None
+        notes.append(_DEPLOYED)
+        if options.get("markov"):  # the propensities are conditional on the proposal
+            log = replace(log, propensity=None)
+    elif current is not None and needs_proposal(current):
+        raise InputError(
+            "The log lacks the proposals that the record's policy amended.",
+            "Keep the proposed_ column that `armor apply --proposed` writes.",
+        )
+    elif current is not None and current.keys != (DEFER,):
+        log, layered = _as_made_by(log, as_policy(log, current), notes, later=ledger.number > 1)
         options["baseline"] = None if _DEPLOYED in notes else current
-    log = replace(log, settings={**log.settings, "notes": [*log.settings.get("notes", ()), *notes]})
+    log = log.noting(*notes)
     verdict = improve(log, **options | {"delta": ledger.share(question.delta)})
 
     if current is not None and layered:
@@ -111,6 +128,8 @@ def _as_made_by(log: Log, current: Policy, notes: list[str], *, later: bool) -> 
 
     Where `current` defers, it is known only by the propensities. A candidate will then defer to it.
     """
+    if not log.actions:
+        return log, False
     if not log.choices(current).defer.any():
         if log.logging_policy is None and log.propensity is not None:
             with suppress(InputError):  # another policy, or a holdout, had a part in the log

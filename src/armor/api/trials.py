@@ -11,11 +11,12 @@ from armor.api.method import Method
 from armor.bounds.registry import BOUNDS
 from armor.domains.domain import Domain
 from armor.errors import InputError
+from armor.estimators.weights import step_ratios
 from armor.inference.certificate import Markov
 from armor.inference.goal import Goal
-from armor.inference.published import episode_weights
+from armor.kernel.scores import episode_weights
 from armor.logs.log import Log
-from armor.logs.policy import policy_for
+from armor.logs.policy import as_policy
 from armor.logs.question import Question
 from armor.logs.split import Units
 from armor.options import split_options
@@ -93,18 +94,17 @@ def _adopted(log: Log, options: Mapping[str, Any]) -> Policy | None:
     if method.test == "none":
         return _candidate(log, question, method)
     # Student's t on (w − 1)·G, with returns as logged and every episode taken as independent.
-    units = Units.of(log, question.seed)
-    train, test = units.split(units.before(0.5))
+    train, test, _ = Units.of(log, question.seed).split(0.5)
     if (policy := _candidate(train, question, method)) is None:
         return None
-    scores = (episode_weights(test, policy) - 1) * question.returns(test)
-    required = goal.outcomes(log, log.logger, question)[0].aim.required
+    scores = (episode_weights(step_ratios(test, policy), test.offsets) - 1) * question.returns(test)
+    required = goal.claims(log, log.logger, question)[0].required
     return policy if BOUNDS["student-t"].lower(scores, delta=question.delta) > required else None
 
 
 def _candidate(log: Log, question: Question, method: Method) -> Policy | None:
     if method.candidate is not None:
-        return policy_for(log, method.candidate)
+        return as_policy(log, method.candidate)
     search = named_search(method.search)[1] if method.search else Armor()
     proposals = proposals_of(search, Task(log, log.logger, question))
     return proposals[-1].policy if proposals else None

@@ -6,17 +6,17 @@ from armor.bounds.bernstein import bernstein, predict_bernstein
 from armor.bounds.bootstrap import bca, percentile, predict_bca
 from armor.bounds.cut import cut, predict_cut
 from armor.bounds.gaffke import gaffke
-from armor.bounds.hedged import hedged_lower_bound
 from armor.bounds.hoeffding import hoeffding
 from armor.bounds.method import Method, Sample
 from armor.bounds.plug_in import plug_in, plug_in_anytime
 from armor.bounds.student import predict_student_t, student_t
 from armor.errors import InputError, suggest
+from armor.kernel.betting import betting_lower_bound
 
 
 def betting(sample: Sample) -> float:
     scaled = sample.values / sample.largest_mean
-    share = hedged_lower_bound(scaled, floor=0, delta=sample.delta, mean_range=(0, 1))
+    share = betting_lower_bound(scaled, floor=0, delta=sample.delta, mean_range=(0, 1))
     return share * sample.largest_mean
 
 

@@ -19,7 +19,7 @@ def run(
     /,
     *,
     policy: list[str],
-    baseline: str = "logged",
+    baseline: str | None = None,
     out: Path | None = None,
     json: bool = False,
     question: QuestionOptions = None,
@@ -35,10 +35,10 @@ def run(
     log
         A file, folder or pattern.
     policy
-        A file, logged, uniform, column:NAME or columns:PREFIX; for continuous actions,
-        normal:MEAN:SD, point:ACTION or density:COLUMN. Repeat it to compare and select.
+        A file, always:ACTION, logged, uniform, column:NAME or columns:PREFIX; for continuous
+        actions, normal:MEAN:SD, point:ACTION or density:COLUMN. Repeat it to compare and select.
     baseline
-        The policy that gains are measured from.
+        The policy that gains are measured from. By default, the one that made the log.
     out
         A folder for evaluation.json and report.html.
     json

@@ -28,19 +28,20 @@ class NextPeriod:
 
 def next_period(target: Target, delta: float) -> NextPeriod:
     """Predictive evaluation (Thomas et al., 2017). Each bound misses with chance about `delta`."""
-    prepared, units = target.prepared, target.prepared.units
+    prepared = target.prepared
     assert target.log.time is not None
-    moments, time = np.unique(target.log.time), target.log.time[units.order]
-    if len(moments) < 2 or len(units) < _FEWEST_BINS:
+    order, unit = np.argsort(target.log.time, kind="stable"), prepared.fit.unit
+    moments, time, units = np.unique(target.log.time), target.log.time[order], unit.max() + 1
+    if len(moments) < 2 or units < _FEWEST_BINS:
         raise UndefinedError(f"A forecast needs two times and {_FEWEST_BINS} episodes or more.")
     try:
-        scores = SCORES["dr"](target)[units.order]
+        scores = SCORES["dr"](target)[order]
     except UndefinedError:
-        scores = SCORES["pdis"](target)[units.order]
+        scores = SCORES["pdis"](target)[order]
     if np.ptp(scores) == 0:
         raise UndefinedError("Every episode scores alike, so the noise cannot be measured.")
-    bins = min(_MOST_BINS, len(units))
-    starts = units.offsets[np.arange(bins) * len(units) // bins]
+    bins = min(_MOST_BINS, units)
+    starts = np.arange(bins) * len(order) // bins
 
     # Time runs from 0 to 1 over the log. The next period holds at least the next usual moment.
     time, gap = (time - moments[0]) / np.ptp(moments), 1 / (len(moments) - 1)
@@ -52,16 +53,21 @@ def next_period(target: Target, delta: float) -> NextPeriod:
     value, lower, upper = np.clip(
         forecast, *prepared.question.return_limits(target.log) or (-np.inf, np.inf)
     ).tolist()
-    return NextPeriod(estimate=value, lower_bound=lower, upper_bound=upper, drifts=drifts(values))
+    return NextPeriod(
+        estimate=value,
+        lower_bound=lower,
+        upper_bound=upper,
+        drifts=drifts(scores[order], unit[order]),
+    )
 
 
-def drifts(values: Floats) -> bool:
-    """Whether independent values in order of time follow any slow wave beyond their noise."""
-    places = (np.arange(len(values)) + 0.5) / len(values)
-    parts = np.cos(np.pi * np.outer(np.arange(1, _WAVES + 1), places)) * (values - values.mean())
-    if np.ptp(values) <= 1e-12 * np.abs(values).max():
+def drifts(scores: Floats, unit: Ints) -> bool:
+    """Whether scores in order of time follow any slow wave beyond the noise of their units."""
+    if np.ptp(scores) <= 1e-12 * np.abs(scores).max():
         return False
-    return bool(np.any(np.abs(parts.sum(axis=1)) > _PLAIN_DRIFT * np.linalg.norm(parts, axis=1)))
+    places, centred = np.pi * (np.arange(len(scores)) + 0.5) / len(scores), scores - scores.mean()
+    waves = (np.bincount(unit, np.cos(wave * places) * centred) for wave in range(1, _WAVES + 1))
+    return any(abs(parts.sum()) > _PLAIN_DRIFT * np.linalg.norm(parts) for parts in waves)
 
 
 def _means(values: Floats, starts: Ints) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,21 +15,18 @@ from armor.estimators.resampling import groups_of
 from armor.estimators.settings import Methods
 from armor.estimators.trace import Layout, UndefinedError
 from armor.kernel.arrays import Bools, Floats, Ints
+from armor.kernel.order import Order
+from armor.logs.gaps import resolved
 from armor.logs.log import Log
-from armor.logs.policy import policy_for
+from armor.logs.logger_guess import guess_logger
+from armor.logs.policy import as_policy
 from armor.logs.question import Question
 from armor.logs.split import Units
 from armor.models.cross_fit import CrossFit
 from armor.models.learners import learner_for
-from armor.models.logger_guess import guess_logger
 from armor.models.propensities import EstimatedLogger, estimate_logger
 from armor.policies.base import DEFER, Choices, Policy
-from armor.policies.continuous import Gaussian, Written
-from armor.policies.read import is_saved, read_policy
 from armor.policies.table import TablePolicy
-from armor.tables.labels import folded
-
-AnyPolicy: TypeAlias = Policy | Gaussian | Written
 
 _PILOT_SHARE = 0.1
 _MOST_PILOT_STEPS = 100_000
@@ -44,7 +41,7 @@ class PreparedLog:
 
     @classmethod
     def of(
-        cls, log: Log, question: Question, methods: Methods, policies: Sequence[AnyPolicy]
+        cls, log: Log, question: Question, methods: Methods, policies: Sequence[Policy]
     ) -> PreparedLog:
         question.check(log)
         learner_for(methods.model, question.seed)  # refuses a bad one before any work
@@ -62,9 +59,8 @@ class PreparedLog:
                 file=log.source.name,
             )
         for policy in policies:
-            if isinstance(policy, Policy) and log.continuous_action is None:
-                log = log.with_actions(policy.keys)
-        return cls(log, question, methods, estimated)
+            log = log.with_actions(policy.keys)
+        return cls(resolved(log, question), question, methods, estimated)
 
     @cached_property
     def layout(self) -> Layout:
@@ -84,7 +80,8 @@ class PreparedLog:
 
     @cached_property
     def units(self) -> Units:
-        return Units.of(self.log, self.question.seed)
+        """In hash order, whatever the times."""
+        return Units(self.log, Order.by_hash(self.log.unit_id, self.question.seed))
 
     @cached_property
     def pilot_size(self) -> int:
@@ -117,19 +114,9 @@ class PreparedLog:
             raise UndefinedError(f"{error.problem} {error.cure}") from error
 
 
-def resolved(log: Log, spec: Any, methods: Methods) -> AnyPolicy:
+def target_policy(log: Log, spec: Any, methods: Methods) -> Policy:
     """Whatever the user gave, as a policy that fits the log."""
-    if isinstance(spec, str) and spec == "logged":
-        return log.logger
-    if log.continuous_action is not None:
-        spec = read_policy(spec) if is_saved(spec) else spec
-        smooth = spec if isinstance(spec, Gaussian) else Written.parse(spec)
-        hidden = {folded(name) for name in (*log.action_columns, log.reward_column)}
-        for column in (name for name in smooth.columns if folded(name) in hidden):
-            problem = "A policy cannot look at this: it is not known until the action is chosen."
-            raise InputError(problem, "Take it out of the policy.", column=column)
-        return smooth
-    policy = policy_for(log, spec)
+    policy = as_policy(log, spec)
     if methods.option_start is None:
         return policy
     # While an option runs, both policies act alike, which is what deferring means.

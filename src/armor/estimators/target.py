@@ -8,17 +8,15 @@ from math import inf, log
 
 import numpy as np
 
-from armor.estimators.densities import density_ratios
-from armor.estimators.prepared import AnyPolicy, PreparedLog
+from armor.estimators.densities import smoothed_ratios
+from armor.estimators.prepared import PreparedLog
 from armor.estimators.resampling import Grouped
 from armor.estimators.trace import Trace, UndefinedError, Weights
-from armor.estimators.weights import ratios_of
 from armor.kernel.arrays import Floats
 from armor.logs.log import Log
 from armor.models.given_q import given_q
 from armor.models.values import Acting
 from armor.policies.base import Choices, Policy
-from armor.policies.continuous import Gaussian, Written
 
 _MOST_BACKUPS = 1000  # of a regression that the user did not ask for
 
@@ -27,7 +25,7 @@ _MOST_BACKUPS = 1000  # of a regression that the user did not ask for
 class Target:
     prepared: PreparedLog
     name: str
-    policy: AnyPolicy
+    policy: Policy
 
     @property
     def log(self) -> Log:
@@ -39,7 +37,7 @@ class Target:
 
     @property
     def discrete(self) -> Policy:
-        if self.log.continuous_action is not None or not isinstance(self.policy, Policy):
+        if self.log.continuous_action is not None:
             raise UndefinedError("It needs discrete actions.")
         return self.policy
 
@@ -54,11 +52,12 @@ class Target:
     @cached_property
     def _ratios(self) -> tuple[Floats, Floats | None]:
         methods = self.prepared.methods
-        if self.is_logger:
-            return np.ones(self.log.steps), None
-        if isinstance(self.policy, Written | Gaussian):
-            return density_ratios(self.log, self.policy, methods.bandwidth, methods.action_range)
-        return ratios_of(self.log, self.choices), None
+        return smoothed_ratios(self.log, self.policy, methods.bandwidth, methods.action_range)
+
+    @cached_property
+    def acts_as_logged(self) -> bool:
+        """Whether every ratio is 1, so that the log's own mean is this policy's value."""
+        return bool(np.allclose(self._ratios[0], 1, rtol=0, atol=1e-4))
 
     @property
     def bandwidths(self) -> Floats | None:

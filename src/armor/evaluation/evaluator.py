@@ -13,18 +13,20 @@ from armor.estimators.registry import chosen, estimates
 from armor.estimators.support import Diagnostics, diagnostics
 from armor.estimators.target import Target
 from armor.estimators.trace import UndefinedError
+from armor.evaluation.finite_bounds import Planned
 from armor.evaluation.intervals import Bounder
 from armor.evaluation.remarks import leaves_support, policy_notes
 from armor.evaluation.result import PolicyValue
-from armor.evaluation.risk import Bounded, risk
+from armor.evaluation.risk import Bounded, Risk, risk
 from armor.evaluation.selection import Choice, safe_choice
-from armor.inference.drift import propensities_drift
-from armor.policies.base import DEFER
+from armor.logs.design import moving_target
 
 Found = TypeVar("Found")
 Ranged = TypeVar("Ranged", Bounded, NextPeriod, PolicyValue)
 
 _PREFERRED = ("magic", "wdr", "cwpdis", "wis")
+_CROSSED = "The bounds cross, so the propensities may not be the chances of the logged actions."
+_INCOMPLETE = "Some returns are missing or cut off, which only the default interval allows for."
 _NO_RANGE = "No range of returns was declared."
 _UNSUPPORTED = "The policy often takes actions that the logger never does."
 
@@ -45,6 +47,7 @@ class Evaluator:
     baseline_value: float | None
     bounder: Bounder | None
     delta: float  # one policy's share
+    incomplete: bool = False  # some returns are not known
 
     def evaluate(self, target: Target, figures: Figures) -> PolicyValue:
         """In units of reward; `as_costs` turns them into costs."""
@@ -60,12 +63,16 @@ class Evaluator:
 
         interval = attempt("interval", lambda: self._interval(target, found))
         estimator = attempt("estimate", lambda: recommended(target, values, found, interval))
-        estimate = values[estimator] if estimator else None
+        estimate = None
+        if estimator:
+            estimate = float(np.clip(values[estimator], *(interval or _limits(target))))
         share, gain = target.prepared.methods.risk, None
         if estimate is not None and self.baseline_value is not None:
             gain = estimate - self.baseline_value
         gain_bound = attempt("gain_lower_bound", lambda: self._gain(target, found))
-        tail = attempt("risk", lambda: risk(target, share, self.delta)) if share else None
+        if gain is not None and gain_bound is not None:
+            gain = max(gain, gain_bound)
+        tail = attempt("risk", lambda: self._risk(target, share)) if share else None
         forecast = None
         if target.log.time is not None:
             forecast = attempt("forecast", lambda: self._forecast(target, found))
@@ -101,7 +108,19 @@ class Evaluator:
         bounder = self._fit_for(target, found)
         ends = [bounder.value(target, sign, self.delta / 2) for sign in (1, -1)]
         lower, upper = np.clip(ends, *_limits(target)).tolist()
+        if lower > upper:
+            raise UndefinedError(_CROSSED)
         return lower, upper
+
+    def _risk(self, target: Target, share: float) -> Risk:
+        self._require_plain_log(target)
+        return risk(target, share, self.delta)
+
+    def _require_plain_log(self, target: Target) -> None:
+        if self.incomplete:
+            raise UndefinedError(_INCOMPLETE)
+        if target.log.design.logger == "changed":
+            raise UndefinedError("The logger changes along the log, which only the default allows.")
 
     def _gain(self, target: Target, found: Diagnostics) -> float:
         bounder = self._fit_for(target, found)
@@ -110,7 +129,8 @@ class Evaluator:
         _refuse_a_moving_target(self.baseline)
         if bounder.guarantee == "approximate":
             self._fit_for(self.baseline, diagnostics(self.baseline))
-        return bounder.gain(target, self.baseline, self.delta)
+        low, high = _limits(target)
+        return max(bounder.gain(target, self.baseline, self.delta), low - high)
 
     def _forecast(self, target: Target, found: Diagnostics) -> NextPeriod:
         if leaves_support(target, found):
@@ -122,19 +142,16 @@ class Evaluator:
         if self.bounder is None:
             raise UndefinedError(_NO_RANGE)
         _refuse_a_moving_target(target)
+        if not isinstance(self.bounder, Planned):
+            self._require_plain_log(target)
         if self.bounder.guarantee == "approximate" and leaves_support(target, found):
             raise UndefinedError(_UNSUPPORTED)
         return self.bounder
 
 
 def _refuse_a_moving_target(target: Target) -> None:
-    """Bets in order of time need one value throughout, which a changing logger does not have."""
-    follows_logger = target.is_logger or DEFER in getattr(target.policy, "keys", ())
-    if follows_logger and target.log.time is not None and propensities_drift(target.log):
-        raise UndefinedError(
-            "The logger changes along the log. Give a fixed --baseline and --policy; or say "
-            "--time '' to mean the logger's average."
-        )
+    if error := moving_target(target.log, target.policy):
+        raise UndefinedError(f"{error.problem} {error.cure}")
 
 
 def recommended(
@@ -146,6 +163,8 @@ def recommended(
     """The first consistent, low-variance estimator that the interval does not contradict."""
     if leaves_support(target, found):
         raise UndefinedError(_UNSUPPORTED)
+    if target.acts_as_logged and "is" in values:
+        return "is"
     # Without weights or a model, CWPDIS counts the rest of the episode as 0.
     names = [
         name for name in _PREFERRED if name in values and (name != "cwpdis" or "wis" in values)
@@ -161,7 +180,7 @@ def recommended(
 
 def value_of(target: Target, figures: Figures | None = None) -> float | None:
     """One estimate alone, as for a baseline."""
-    if target.is_logger:
+    if target.acts_as_logged:
         return figures.values["is"] if figures else float(target.trace.returns.mean())
     values, _, found = figures or (*estimates(target, _PREFERRED), diagnostics(target))
     try:

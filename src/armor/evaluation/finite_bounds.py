@@ -7,77 +7,69 @@ most the policy's value and the mean of w·(1 − G) at most 1 less it, whatever
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import Any, ClassVar
 
 import numpy as np
 
-from armor.bounds import BOUNDS, Method
-from armor.errors import InputError
+from armor.bounds import Method
+from armor.errors import DesignError, InputError
 from armor.estimators.prepared import PreparedLog
 from armor.estimators.support import largest_weight
 from armor.estimators.target import Target
-from armor.inference.evidence import Aim
-from armor.inference.finding import Guarantee
+from armor.estimators.trace import UndefinedError
+from armor.estimators.weights import step_ratios
+from armor.inference.claim import Claim
+from armor.inference.finding import Candidate, Guarantee
 from armor.inference.paired import PairedTest
-from armor.kernel.arrays import Floats, Ints, run_sums
+from armor.inference.plan import FixedSequence, Plan, run
+from armor.inference.tuning import fit_tests
+from armor.inference.vetoes import vetted
+from armor.kernel.arrays import Floats, run_sums
+from armor.kernel.betting import per_episode_bound
+from armor.kernel.blocks import CompressedScores
+from armor.kernel.order import Order
+from armor.kernel.scores import episode_weights
 from armor.logs.log import Log
-
-_PLAIN_SHARE = 0.25  # of δ
+from armor.logs.split import Split
 
 
 @dataclass(frozen=True, eq=False)
-class Paired:
-    """The default: the better of two bets, which share δ.
+class Planned:
+    """The default: the plan that `improve` makes for a given candidate.
 
-    One is the test that `improve` uses, with a fixed value in place of a baseline. Its control
-    variate forecasts the logger's returns, so for a very different policy the plain bet can win.
+    For a value, the rival is a fixed number: the pilot's estimate, near which the bet is sharpest.
     """
 
     guarantee: ClassVar[Guarantee] = "finite-sample"
     name: ClassVar[str] = "betting on importance sampling"
 
+    log: Log  # with its gaps
     prepared: PreparedLog
+    split: Split
 
     def value(self, target: Target, sign: int, delta: float) -> float:
-        plain = self._plain.value(target, sign, delta * _PLAIN_SHARE)
-        pilot, rest = self.prepared.parts if sign > 0 else self._reversed_parts
-        if rest.episodes == 0:
-            return plain
-        aim = value_aim(target, pilot, sign)
-        evidence = PairedTest(pilot, aim).weigh(target.discrete, rest)
-        bound = (aim.benchmark or 0) + evidence.lower_bound(delta * (1 - _PLAIN_SHARE))
-        return sign * max(bound, sign * plain)
+        claim = Claim(question=self.prepared.question, baseline=self.log.logger, reverse=sign < 0)
+        pilot = claim.view(self.split.train)
+        weights = episode_weights(step_ratios(pilot, target.policy), pilot.offsets) + 1e-300
+        mean = np.average(claim.question.returns(pilot), weights=weights)
+        guess = float(np.clip(mean, *claim.question.required_limits(pilot)))
+        return sign * (guess + self._bound(target, replace(claim, benchmark=guess), delta))
 
     def gain(self, target: Target, baseline: Target, delta: float) -> float:
-        plain = self._plain.gain(target, baseline, delta * _PLAIN_SHARE)
-        pilot, rest = self.prepared.parts
-        if rest.episodes == 0:
-            return plain
-        aim = Aim(question=self.prepared.question, baseline=baseline.discrete)
-        evidence = PairedTest(pilot, aim).weigh(target.discrete, rest)
-        return max(evidence.lower_bound(delta * (1 - _PLAIN_SHARE)), plain)
+        claim = Claim(question=self.prepared.question, baseline=baseline.policy)
+        return self._bound(target, claim, delta)
 
-    @cached_property
-    def _plain(self) -> FiniteSample:
-        return FiniteSample(self.prepared, BOUNDS["betting"], "is")
-
-    @cached_property
-    def _reversed_parts(self) -> list[Log]:
-        return list(map(reversed_rewards, self.prepared.parts))
-
-
-def reversed_rewards(log: Log) -> Log:
-    return replace(log, reward=-log.reward, is_cost=not log.is_cost)
-
-
-def value_aim(target: Target, pilot: Log, sign: int) -> Aim:
-    """The gain over the top of the range. The bet's grid is finest at the pilot's estimate."""
-    prepared, (low, high) = target.prepared, target.prepared.question.required_limits(pilot)
-    guess = sign * _weighted_mean(target, prepared.units.order[: pilot.episodes])
-    required = float(np.clip(guess, low, high)) - high
-    return Aim(question=prepared.question, baseline=pilot.logger, benchmark=high, required=required)
+    def _bound(self, target: Target, claim: Claim, delta: float) -> float:
+        tests = fit_tests(PairedTest, [claim], self.split.train)
+        candidates = [Candidate(target.name, target.policy)]
+        plan = Plan(delta, [FixedSequence.of(candidates, tests, self.split.rest, delta)])
+        try:
+            (finding,) = vetted(plan, run(plan), self.log, 0.0)
+        except DesignError as error:
+            raise UndefinedError(f"{error.problem} {error.cure}") from error
+        return min(finding.lower_bound, 0.0) if finding.veto else finding.lower_bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,23 +99,22 @@ class FiniteSample:
     def _lower(self, sides: list[tuple[Target, int]], delta: float) -> float:
         prepared, (low, high) = self.prepared, self._limits
         scores = np.sum([self._excess(target, sign) for target, sign in sides], axis=0)
-        units, size = prepared.units, prepared.log.max_cluster_size or 1
+        units, size = (
+            Order.by_hash(prepared.log.unit_id, prepared.question.seed),
+            prepared.log.max_cluster_size or 1,
+        )
         needs_ceiling = self.method.needs == "ceiling"
         weights = sum(largest_weight(target) for target, _ in sides) if needs_ceiling else inf
-        share = 1 if size == 1 else 0.9  # of δ; the rest bounds the mean size of a cluster
-        per_slot = self.method.lower(
-            run_sums(scores[units.order], units.offsets) / size,
-            delta=delta * share,
+        bound = partial(
+            self.method.lower,
+            run_sums(scores[units.episodes], units.offsets) / size,
             floor=0,
             ceiling=weights * (high - low),
             mean_range=(0, len(sides) * (high - low)),
             seed=prepared.question.seed,
         )
-        if size == 1:
-            return per_slot
-        fullness = np.diff(units.offsets) / size
-        limits = {"floor": 1 / size, "ceiling": 1, "delta": delta * (1 - share)}
-        return per_slot / BOUNDS["betting"].upper(fullness, **limits)
+        fullness = CompressedScores.of(np.diff(units.offsets) / size) if size > 1 else None
+        return per_episode_bound(lambda level: bound(delta=level), fullness, size, delta)
 
     def _excess(self, target: Target, sign: int) -> Floats:
         """Weighted distances from the lowest return, or for an upper bound from the highest."""
@@ -161,9 +152,3 @@ class FiniteSample:
 
 def _discounted_count(steps: Any, gamma: float) -> Any:
     return steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
-
-
-def _weighted_mean(target: Target, episodes: Ints) -> float:
-    """WIS on these episodes alone."""
-    weights = target.trace.layout.last(target.trace.weights.capped())[episodes]
-    return float(np.average(target.trace.returns[episodes], weights=weights + 1e-300))

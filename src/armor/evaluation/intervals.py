@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import ClassVar, Protocol
 
 from armor.bounds import BOUNDS
@@ -10,7 +11,7 @@ from armor.estimators.prepared import PreparedLog
 from armor.estimators.registry import ESTIMATORS, SCORES
 from armor.estimators.target import Target
 from armor.evaluation.approximate_bounds import Guarded, LargeSample, Resampled
-from armor.evaluation.finite_bounds import FiniteSample, Paired
+from armor.evaluation.finite_bounds import FiniteSample, Planned
 from armor.inference.finding import Guarantee
 
 _ALIASES = {"wdr-bootstrap": ("percentile", "wdr"), "model-bootstrap": ("percentile", "am")}
@@ -30,8 +31,11 @@ class Bounder(Protocol):
     def gain(self, target: Target, baseline: Target, delta: float) -> float: ...
 
 
-def bounder_for(prepared: PreparedLog) -> Bounder | None:
-    """None where nothing was asked for and no range was declared."""
+def bounder_for(prepared: PreparedLog, planned: Callable[[], Planned | None]) -> Bounder | None:
+    """None where nothing was asked for and no range was declared.
+
+    `planned` gives the default, unless that cannot apply.
+    """
     methods, log = prepared.methods, prepared.log
     discrete = log.continuous_action is None
     robust = "dr" if discrete else "pdis"
@@ -40,7 +44,7 @@ def bounder_for(prepared: PreparedLog) -> Bounder | None:
             return Guarded(prepared, BOUNDS["student-t"], robust)
         if prepared.question.return_limits(log) is None:
             return None
-        return Paired(prepared) if discrete else FiniteSample(prepared, BOUNDS["betting"], "is")
+        return planned() or FiniteSample(prepared, BOUNDS["betting"], "is")
     asked = methods.bound.casefold()
     if asked not in (known := [*BOUNDS, *_ALIASES]):
         raise InputError(f"There is no bound named {asked!r}.", suggest(asked, known))

@@ -32,7 +32,7 @@ def policy_notes(
     if forecast and forecast.drifts:
         notes.append(
             "The log is plainly not stationary: this policy's value changes over time. The "
-            "estimates describe the past, and no bound is guaranteed. Use the forecast."
+            "figures describe its mean over the log. For what comes next, use the forecast."
         )
     notes += _weight_notes(target, found)
     if found.unsupported and found.unsupported > 1e-9:
@@ -86,8 +86,12 @@ def _weight_notes(target: Target, found: Diagnostics) -> list[str]:
     return notes
 
 
-def log_notes(prepared: PreparedLog, bounder: Bounder | None) -> tuple[str, ...]:
-    log, notes = prepared.log, []
+def log_notes(prepared: PreparedLog, bounder: Bounder | None, gaps: bool) -> tuple[str, ...]:
+    log, notes = prepared.log, wording.of_unfinished(prepared.log, prepared.question)
+    if notes:
+        notes.append("The estimates count only the return up to each cut.")
+    if gaps:
+        notes.append("The estimates count each missing outcome as the worst; the bounds allow any.")
     if bounder is None:
         try:
             prepared.question.required_limits(log)
@@ -113,7 +117,7 @@ def log_notes(prepared: PreparedLog, bounder: Bounder | None) -> tuple[str, ...]
 
 def assumptions(prepared: PreparedLog, bounder: Bounder | None, baseline: str) -> tuple[str, ...]:
     log = prepared.log
-    lines = [wording.NO_CONFOUNDER if prepared.estimated else wording.TRUE_PROPENSITIES]
+    lines = [wording.NO_CONFOUNDER if prepared.estimated else wording.true_propensities(log)]
     on = getattr(bounder, "on", None)
     if on in ("am", "drl") or (on == "options" and prepared.methods.reset):
         lines.insert(0, wording.MARKOV)

@@ -10,20 +10,22 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from armor.bounds import BOUNDS
 from armor.bounds.fixed_stake import best_stake, fixed_stake
-from armor.estimators.stopped import Weighted
 from armor.estimators.target import Target
 from armor.estimators.trace import UndefinedError
+from armor.inference.scoring import LoggerModel
 from armor.kernel.arrays import Floats, Ints, run_sums
+from armor.kernel.betting import fullness_limit
+from armor.kernel.blocks import CompressedScores
+from armor.kernel.scores import Weighted
 from armor.logs.log import Log
 from armor.logs.split import unit_offsets
-from armor.models.logger_guess import guess_logger
 
 _CAPS = (0.0, 1.0, 4.0, 16.0, 64.0)
 _STRETCHES = 32  # between the quantile's bounds
@@ -135,20 +137,17 @@ def _lift(forecast: float, cap: float, centre: float) -> float:
 
 
 def _parts(target: Target, returns: Floats) -> list[_Part]:
-    prepared, units = target.prepared, target.prepared.units
-    logger = guess_logger(prepared.parts[0]) if target.log.continuous_action is None else None
+    prepared, units = target.prepared, target.prepared.units.order
+    logger = LoggerModel.of(prepared.parts[0]) if target.log.actions else None
     weight = target.trace.layout.last(target.trace.weights.capped())
 
     def part(log: Log, episodes: Ints) -> _Part:
-        stopped = None
-        if logger:
-            policy = log.choices(target.discrete)
-            stopped = Weighted.of(log, policy, log.choices(logger), np.ones(log.steps))
+        stopped = logger.weighted(log, target.policy, np.ones(log.steps)) if logger else None
         size = log.max_cluster_size or 1
         return _Part(returns[episodes], weight[episodes], stopped, unit_offsets(log), size)
 
     return list(
-        map(part, prepared.parts, np.split(units.order, [units.offsets[prepared.pilot_size]]))
+        map(part, prepared.parts, np.split(units.episodes, [units.offsets[prepared.pilot_size]]))
     )
 
 
@@ -165,9 +164,9 @@ class _Bet:
     def tuned(cls, pilot: _Part, rest: _Part, outcome: Outcome, delta: float) -> _Bet:
         fullness, values = (1.0, 1.0), outcome(pilot.returns)
         if rest.size > 1:
-            sizes, method = np.diff(rest.offsets) / rest.size, BOUNDS["betting"]
-            given = {"floor": 1 / rest.size, "ceiling": 1, "delta": delta * _SIZE_SHARE / 2}
-            fullness = method.lower(sizes, **given), method.upper(sizes, **given)
+            sizes = CompressedScores.of(np.diff(rest.offsets) / rest.size)
+            limit = partial(fullness_limit, sizes, rest.size, delta * _SIZE_SHARE / 2)
+            fullness = limit(upper=False), limit(upper=True)
             delta *= 1 - _SIZE_SHARE
         forecast = float(pilot.weight @ values / (pilot.weight.sum() or 1))
         options = []

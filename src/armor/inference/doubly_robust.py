@@ -13,11 +13,13 @@ from armor.estimators.importance import per_decision
 from armor.estimators.trace import Trace, UndefinedError
 from armor.estimators.weights import logged_propensity, step_ratios
 from armor.inference import wording
-from armor.inference.evidence import Aim, Evidence
+from armor.inference.claim import Claim
+from armor.inference.evidence import Evidence
 from armor.inference.finding import Guarantee
 from armor.inference.large_sample import large_sample_evidence, likely_limits
 from armor.inference.support import Support
 from armor.kernel.arrays import Floats, run_previous, run_sums
+from armor.logs.gaps import unfinished
 from armor.logs.log import Log
 from armor.logs.split import unit_offsets
 from armor.models.cross_fit import CrossFit
@@ -26,6 +28,7 @@ from armor.policies.base import Policy
 
 _FEWEST_EFFECTIVE = 30  # episodes
 _IMBALANCE_ERRORS = 4
+_FAR_HEAVIER = 2
 _UNSEEN_EVENTS = 3  # about ln(1/δ)
 
 
@@ -38,8 +41,8 @@ class _Scored(NamedTuple):
 class DoublyRobustTest:
     guarantee: ClassVar[Guarantee] = "approximate"
 
-    def __init__(self, train: Log, aim: Aim) -> None:
-        self.train, self.aim = train, aim
+    def __init__(self, train: Log, claim: Claim) -> None:
+        self.train, self.claim = train, claim
         self._prepared: dict[Log, tuple[Log, Support, _Scored]] = {}
 
     def assumptions(self) -> tuple[str, ...]:
@@ -48,7 +51,7 @@ class DoublyRobustTest:
         return first, wording.SUPPORT, wording.LARGE_SAMPLE
 
     def weigh(self, policy: Policy, log: Log) -> Evidence:
-        low, high = likely_limits(log, self.aim.question)
+        low, high = likely_limits(log, self.claim.question)
         declined = partial(large_sample_evidence, 0.0, worst_pull=0.0, width=high - low)
         if len(unit_offsets(log)) <= _FEWEST_EFFECTIVE:
             return declined(np.zeros(1), caveat="")
@@ -57,17 +60,24 @@ class DoublyRobustTest:
             new, weight, presence = self._scores(policy, log)
         except UndefinedError:
             return declined(np.zeros(log.episodes), caveat="its weights are too large to average")
+        if (cut := unfinished(log, self.claim.question)) is not None:
+            returns = self.claim.question.returns(log)
+            new = new - cut * weight * (returns - low)
+            old = old + cut * old_weight * (high - returns) * (self.claim.benchmark is None)
         gain, value = float(np.mean(new - old)), float(np.clip(old.mean(), low, high))
         effective = min(_effective(weight), _effective(old_weight))
         # An unseen loss would come with a weight like those of the policy's own episodes.
         excess = weight - old_weight
-        favoured = max(_typical(excess), _unmet(log, policy, presence))
-        shunned = max(_typical(-excess), _unmet(log, self.aim.baseline, old_presence))
-        harm = max(favoured * (value - low), shunned * (high - value))
+        harm = max(_typical(excess) * (value - low), _typical(-excess) * (high - value))
         imbalance = abs(excess.mean()) - _IMBALANCE_ERRORS * excess.std() / np.sqrt(log.episodes)
-        rival = self.aim.baseline if self.aim.benchmark is None else None
+        rival = self.claim.baseline if self.claim.benchmark is None else None
         blind_loss = presence @ support.blind_shift(policy, rival) * (value - low)
-        blind_loss += old_presence @ support.blind_shift(self.aim.baseline, policy) * (high - value)
+        blind_loss += (
+            old_presence @ support.blind_shift(self.claim.baseline, policy) * (high - value)
+        )
+        blind_loss += _unmet(log, policy, presence) * (value - low)
+        if rival:
+            blind_loss += _unmet(log, rival, old_presence) * (high - value)
         caveat = ""
         if effective < _FEWEST_EFFECTIVE:
             caveat = f"its weights rest on about {effective:.0f} episodes"
@@ -89,17 +99,17 @@ class DoublyRobustTest:
         if log not in self._prepared:
             filled, ones = log, np.ones(log.episodes)
             if log.propensity is None:
-                logger = estimate_logger(log, seed=self.aim.question.seed)
+                logger = estimate_logger(log, seed=self.claim.question.seed)
                 filled = replace(log, propensity=logger.propensity)
-            if self.aim.benchmark is None:
-                old = self._scores(self.aim.baseline, filled)
+            if self.claim.benchmark is None:
+                old = self._scores(self.claim.baseline, filled)
             else:
-                old = _Scored(self.aim.benchmark * ones, ones, np.zeros(log.steps))
+                old = _Scored(self.claim.benchmark * ones, ones, np.zeros(log.steps))
             self._prepared[log] = filled, Support(self.train, log), old
         return self._prepared[log]
 
     def _scores(self, policy: Policy, log: Log) -> _Scored:
-        question = self.aim.question
+        question = self.claim.question
         q, v = CrossFit(log, question).values(policy)
         ratio = step_ratios(log, policy)
         trace = Trace.of(ratio, log.reward, gamma=question.gamma, lengths=log.lengths)
@@ -118,7 +128,7 @@ def _typical(excess: Floats) -> float:
 
 
 def _unmet(log: Log, policy: Policy, presence: Floats) -> float:
-    """The weight to fear from actions that were not taken, which large propensities betray.
+    """The share of the policy that rests on weights far larger than any that the log holds.
 
     Where the logged action had propensity p, the policy's other actions would have weighed at least
     their probability over 1 − p. Such steps can lose no more than their share of the policy.
@@ -126,8 +136,7 @@ def _unmet(log: Log, policy: Policy, presence: Floats) -> float:
     choices = log.choices(policy)
     taken = choices.over(log.actions)[choices.cell, log.action]
     elsewhere, room = 1 - taken - choices.defer[choices.cell], 1 - logged_propensity(log)
-    weight = np.divide(elsewhere, room, np.zeros(log.steps), where=room > 0) - 1
-    heavy = np.flatnonzero(weight > 1e-6)
-    heavy = heavy[np.argsort(-weight[heavy])]
-    share = np.cumsum((presence * elsewhere)[heavy]) * log.episodes
-    return float(np.minimum(weight[heavy], share / _UNSEEN_EVENTS).max(initial=0))
+    weight = np.divide(elsewhere, room, np.zeros(log.steps), where=room > 0)
+    heavy = weight > _FAR_HEAVIER * max(step_ratios(log, policy).max(), 1)
+    share = float((presence * elsewhere) @ heavy)
+    return min(share, _UNSEEN_EVENTS * float(weight.max()) / log.episodes)

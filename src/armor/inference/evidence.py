@@ -2,24 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import hypot, log
-from statistics import NormalDist
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
+from armor.inference.claim import Claim
 from armor.inference.finding import Guarantee
+from armor.inference.power import predicted_margin
 from armor.logs.log import Log
-from armor.logs.question import Question
 from armor.policies.base import Policy
 
-
-@dataclass(frozen=True, kw_only=True)
-class Aim:
-    """The comparison that a test must make."""
-
-    question: Question
-    baseline: Policy
-    required: float = 0.0  # the gain that must be exceeded
-    benchmark: float | None = None  # a fixed value that stands in for the baseline's
+Aim = Claim
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,24 +21,38 @@ class Evidence:
     standard_error: float
     lower_bound: Callable[[float], float]  # from δ
     worst_pull: float = 0.0  # how far one unit, seen or not, could lower the gain
+    drifting: bool = False  # the bound allows for any drift, and is wider
+    centred: bool = True  # small errors in the propensities hardly move the gain
     effective_episodes: float | None = None
     largest_weight: float | None = None
     caveat: str = ""  # why the test declines to give a useful bound
 
     def margin(self, delta: float) -> float:
         """About how far below the gain the bound lies."""
-        normal = -NormalDist().inv_cdf(delta) * self.standard_error
-        return hypot(normal, log(1 / delta) * self.worst_pull)
+        return predicted_margin(self.standard_error, self.worst_pull, delta, drifting=self.drifting)
 
 
 class Test(Protocol):
-    """Made from training episodes, which it may use freely; then weighs policies on others."""
+    """Made from training episodes, which it may use freely; then weighs policies on others.
+
+    Every log that it gets has the claim's outcome as its reward.
+    """
 
     guarantee: ClassVar[Guarantee]
-    aim: Aim
-
-    def __init__(self, train: Log, aim: Aim) -> None: ...
 
     def assumptions(self) -> tuple[str, ...]: ...
 
     def weigh(self, policy: Policy, log: Log) -> Evidence: ...
+
+
+@runtime_checkable
+class ChunkedTest(Protocol):
+    """A test that can also weigh a log a shard at a time."""
+
+    def scorer(self, policy: Policy, units: int) -> Callable[[Log, int], Any]:
+        """A function that pickles, from a shard and the units before it to a summary that adds."""
+
+    def evidence(self, policy: Policy, summary: Any) -> Evidence: ...
+
+
+MakeTest = Callable[[Log, Claim], Test]

@@ -5,36 +5,13 @@ from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Literal
 
-import numpy as np
-
 from armor.errors import InputError
-from armor.inference.evidence import Aim
+from armor.inference.claim import Claim
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.policies.base import Policy
 
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    aim: Aim
-    column: str | None = None  # None for the reward
-    is_cost: bool = False
-
-    def view(self, log: Log) -> Log:
-        """The log with this outcome as its reward."""
-        if self.column is None:
-            return log
-        values = log.numbers(self.column)
-        if (bad := np.flatnonzero(~np.isfinite(values))).size:
-            cure = "Fill it in; if it is unknown, use the worst value that it could have."
-            raise log.error(bad[0], self.column, "This guardrail has no value.", cure)
-        reward = -values if self.is_cost else values
-        return replace(log, reward=reward, reward_column=self.column, is_cost=self.is_cost)
-
-    def checked(self, log: Log) -> Log:
-        """The view, unless it contradicts the declared range."""
-        self.aim.question.check(view := self.view(log))
-        return view
+Outcome = Claim
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,17 +49,23 @@ class Goal:
                     "tolerance of 0 or more: [('bleeding', 'lower', 0, 1, 0.01)].",
                 )
 
-    def outcomes(self, log: Log, baseline: Policy, question: Question) -> list[Outcome]:
-        """The reward first."""
-        found = [Outcome(self._aim(log, baseline, question))]
-        for guardrail in self.guardrail:
-            column, better, low, high, tolerance = guardrail
-            own = replace(question, return_range=(low, high), reward_range=None)
-            aim = Aim(question=own, baseline=baseline, required=0.0 - tolerance)
-            found.append(Outcome(aim, column, is_cost=better == "lower"))
-        return found
+    def claims(self, log: Log, baseline: Policy, question: Question) -> list[Claim]:
+        """The reward's first. A guardrail is an episode's total, so it is never discounted."""
+        guardrails = (
+            Claim(
+                question=replace(question, return_range=(low, high), reward_range=None, gamma=1.0),
+                baseline=baseline,
+                required=0.0 - tolerance,
+                column=column,
+                reverse=better == "lower",
+            )
+            for column, better, low, high, tolerance in self.guardrail
+        )
+        return [self._on_the_reward(log, baseline, question), *guardrails]
 
-    def _aim(self, log: Log, baseline: Policy, question: Question) -> Aim:
+    outcomes = claims
+
+    def _on_the_reward(self, log: Log, baseline: Policy, question: Question) -> Claim:
         names = ("margin", "tolerated_loss", "min_value", "max_cost")
         given = {
             f"--{name.replace('_', '-')}": getattr(self, name)
@@ -98,7 +81,7 @@ class Goal:
             if value < 0:
                 raise InputError(f"{option} is {value:g}.", "Give a number that is 0 or more.")
             required = value if option == "--margin" else 0.0 - value
-            return Aim(question=question, baseline=baseline, required=required)
+            return Claim(question=question, baseline=baseline, required=required)
         if (fitting := "--max-cost" if log.is_cost else "--min-value") != option:
             kind = "costs" if log.is_cost else "rewards"
             raise InputError(f"{option} does not apply to {kind}.", f"Use {fitting}.")
@@ -108,4 +91,4 @@ class Goal:
             raise InputError(
                 f"{option} lies outside the declared range.", "Give a value within it."
             )
-        return Aim(question=question, baseline=baseline, benchmark=benchmark)
+        return Claim(question=question, baseline=baseline, benchmark=benchmark)

@@ -5,6 +5,7 @@ Forecasts, caps and the guess at the logger come from the training episodes alon
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import sqrt
@@ -12,52 +13,48 @@ from typing import ClassVar
 
 import numpy as np
 
-from armor.bounds.hedged import hedged_lower_bound
-from armor.bounds.tape import Tape
 from armor.inference import wording
 from armor.inference.caps import Caps
-from armor.inference.evidence import Aim, Evidence
+from armor.inference.claim import Claim
+from armor.inference.evidence import Evidence
 from armor.inference.finding import Guarantee
-from armor.inference.scoring import Paired, Scorer, Scoring
+from armor.inference.scoring import Scorer
 from armor.kernel.arrays import Floats, run_sums
+from armor.kernel.betting import betting_lower_bound, drifting_lower_bound, per_episode_bound
+from armor.kernel.blocks import CompressedScores
+from armor.kernel.scores import Paired
 from armor.logs.log import Log
 from armor.logs.split import unit_offsets
 from armor.policies.base import Policy
 
-_SIZE_SHARE = 0.05  # of δ, to bound the mean size of a cluster
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scored:
+class UnitScores:
     """A stretch of the test's units. Consecutive stretches add up to the whole."""
 
-    scores: Tape
-    fullness: Tape | None  # each cluster's size over the declared size
+    scores: CompressedScores
+    fullness: CompressedScores | None  # each cluster's size over the declared size
     floor: float
     sums: Floats  # of scores s, fullness f and weights w: s, f, s², sf, f², w, w²
     largest_weight: float
 
     @classmethod
-    def of(cls, paired: Paired, cap: float, log: Log, start: int, units: int) -> Scored:
+    def of(cls, paired: Paired, cap: float, log: Log, start: int, units: int) -> UnitScores:
         offsets, size = unit_offsets(log), log.max_cluster_size or 1
         # A cluster's sum, over the declared size: its mean would favour small clusters.
         scores, fullness = run_sums(paired.scores(cap), offsets) / size, np.diff(offsets) / size
         weight = paired.candidate.weight
         products = [scores @ scores, scores @ fullness, fullness @ fullness]
         return cls(
-            scores=Tape(units, start, scores),
-            fullness=Tape(units, start, fullness) if size > 1 else None,
+            scores=CompressedScores(units, start, scores),
+            fullness=CompressedScores(units, start, fullness) if size > 1 else None,
             floor=paired.floor(cap),
             sums=np.array([scores.sum(), fullness.sum(), *products, weight.sum(), weight @ weight]),
             largest_weight=float(weight.max()),
         )
 
-    def condensed(self) -> Scored:
-        fullness = self.fullness and self.fullness.condensed()
-        return replace(self, scores=self.scores.condensed(), fullness=fullness)
-
-    def __add__(self, following: Scored) -> Scored:
-        return Scored(
+    def __add__(self, following: UnitScores) -> UnitScores:
+        return UnitScores(
             scores=self.scores + following.scores,
             fullness=self.fullness and following.fullness and self.fullness + following.fullness,
             floor=self.floor,
@@ -65,70 +62,66 @@ class Scored:
             largest_weight=max(self.largest_weight, following.largest_weight),
         )
 
+    def evidence(self, width: float, size: int, per_slot: Callable[[float], float]) -> Evidence:
+        """`per_slot` bounds the mean of these scores, which are returns over `width`."""
+        total, slots, squares, products, slot_squares, weights, weight_squares = self.sums.tolist()
+        gain = total / slots
+        error = sqrt(max(squares - 2 * gain * products + gain**2 * slot_squares, 0)) / slots
+        bound = partial(per_episode_bound, per_slot, self.fullness, size)
+        return Evidence(
+            gain=width * gain,
+            standard_error=width * error,
+            lower_bound=lambda delta: width * max(bound(delta), -1),
+            worst_pull=width * -self.floor / slots,
+            effective_episodes=weights**2 / max(weight_squares, 1e-300),
+            largest_weight=self.largest_weight,
+        )
+
 
 class PairedTest:
     guarantee: ClassVar[Guarantee] = "finite-sample"
 
-    def __init__(self, train: Log, aim: Aim, scorer: Scorer | None = None) -> None:
-        self.train, self.aim, self.scorer = train, aim, scorer or Scorer.of(train, aim)
-        self._scorings: dict[Log, Scoring] = {}
-        self._tuned: dict[Policy, Caps] = {}
+    def __init__(self, train: Log, claim: Claim, score: Scorer | None = None) -> None:
+        self.train, self.claim, self.score = train, claim, score or Scorer.of(train, claim)
+        self._caps: dict[Policy, Caps] = {}
 
     def assumptions(self) -> tuple[str, ...]:
-        return (wording.TRUE_PROPENSITIES, wording.return_range(self.train, self.aim.question))
+        return wording.true_propensities(self.train), wording.return_range(
+            self.train, self.claim.question
+        )
 
     def weigh(self, policy: Policy, log: Log) -> Evidence:
-        paired, units = self.pair(policy, log), len(unit_offsets(log)) - 1
-        if log is self.train:
-            self._tune(policy, paired)
-        return self.evidence(policy, Scored.of(paired, self.cap(policy, units), log, 0, units))
+        paired, units = self.score.pair(policy, log), len(unit_offsets(log)) - 1
+        cap = self._tuned(policy, paired if log is self.train else None).best(units)
+        return self.evidence(policy, UnitScores.of(paired, cap, log, 0, units))
 
-    def pair(self, policy: Policy, log: Log) -> Paired:
-        if log not in self._scorings:
-            self._scorings[log] = Scoring(self.scorer, log)
-        return self._scorings[log].pair(policy)
+    def scorer(self, policy: Policy, units: int) -> Callable[[Log, int], UnitScores]:
+        return partial(_compressed, self.score, policy, self._tuned(policy).best(units), units)
 
-    def spread(self, policy: Policy) -> float:
-        return self._tune(policy).spread
-
-    def cap(self, policy: Policy, units: int) -> float:
-        return self._tune(policy).best(units)
-
-    def evidence(self, policy: Policy, scored: Scored) -> Evidence:
-        """From the scores of all the test's units."""
-        total, slots, squares, products, slot_squares, weights, weight_squares = (
-            scored.sums.tolist()
+    def evidence(self, policy: Policy, summary: UnitScores) -> Evidence:
+        caps, width, size = self._tuned(policy), self.score.width, self.train.max_cluster_size or 1
+        plain, drifting = caps.best(summary.scores.size) == 0, self.train.design.in_time_order
+        spread, aim = (
+            caps.plain_spread if plain else caps.spread,
+            (size == 1) * self.claim.required / width,
         )
-        width, gain = self.scorer.width, total / slots
-        error = sqrt(max(squares - 2 * gain * products + gain**2 * slot_squares, 0)) / slots
-        limits = {"floor": scored.floor, "spread": self.spread(policy)}
-        bet = partial(hedged_lower_bound, scored.scores, mean_range=(-1, 1), **limits)
+        bet = drifting_lower_bound if drifting else partial(betting_lower_bound, mean_range=(-1, 1))
 
-        def lower_bound(delta: float) -> float:
-            if scored.fullness is None:
-                return width * bet(delta=delta, aim=self.aim.required / width)
-            per_slot = bet(delta=delta * (1 - _SIZE_SHARE), aim=0.0)
-            size = self.train.max_cluster_size or 1
-            return width * _per_episode(per_slot, scored.fullness, size, delta * _SIZE_SHARE)
+        def per_slot(delta: float) -> float:
+            return bet(summary.scores, floor=summary.floor, delta=delta, spread=spread, aim=aim)
 
-        return Evidence(
-            gain=width * gain,
-            standard_error=width * error,
-            lower_bound=lower_bound,
-            worst_pull=width * -scored.floor / slots,
-            effective_episodes=weights**2 / max(weight_squares, 1e-300),
-            largest_weight=scored.largest_weight,
-        )
+        centred = not plain and self.score.logger.is_complete
+        return replace(summary.evidence(width, size, per_slot), drifting=drifting, centred=centred)
 
-    def _tune(self, policy: Policy, paired: Paired | None = None) -> Caps:
-        if policy not in self._tuned:
-            self._tuned[policy] = Caps.of(paired or self.pair(policy, self.train))
-        return self._tuned[policy]
+    def _tuned(self, policy: Policy, training: Paired | None = None) -> Caps:
+        if policy not in self._caps:
+            self._caps[policy] = Caps.of(training or self.score.pair(policy, self.train))
+        return self._caps[policy]
 
 
-def _per_episode(per_slot: float, fullness: Tape, size: int, delta: float) -> float:
-    """From a bound on the mean of (sum / size) to one on the gain per episode."""
-    # A gain is least in full clusters, and a loss worst in empty ones.
-    tape, low, high = (-fullness, -1, -1 / size) if per_slot >= 0 else (fullness, 1 / size, 1)
-    limit = hedged_lower_bound(tape, floor=low, delta=delta, mean_range=(low, high))
-    return max(-1.0, per_slot / abs(limit))
+def _compressed(
+    score: Scorer, policy: Policy, cap: float, units: int, shard: Log, start: int
+) -> UnitScores:
+    own = UnitScores.of(score.pair(policy, shard), cap, shard, start, units)
+    fullness = own.fullness and own.fullness.compressed()
+    return replace(own, scores=own.scores.compressed(), fullness=fullness)

@@ -1,28 +1,45 @@
 """Which test answers which request. A new one is a file and a line here."""
 
+from functools import partial
+
+from armor.bounds import BOUNDS, Method
 from armor.errors import InputError, suggest
-from armor.inference.density import DensityTest
 from armor.inference.doubly_robust import DoublyRobustTest
-from armor.inference.evidence import Test
+from armor.inference.evidence import MakeTest
 from armor.inference.held_out_model import HeldOutModelTest
 from armor.inference.paired import PairedTest
-from armor.inference.published import BcaTest, CutTest, StudentTest
+from armor.inference.published import ImportanceTest
 from armor.logs.log import Log
 from armor.models.forecast import is_measurement
 
-TESTS: dict[str, type[Test]] = {
-    "paired": PairedTest,
-    "doubly-robust": DoublyRobustTest,
-    "held-out-model": HeldOutModelTest,
-    "cut": CutTest,
-    "student-t": StudentTest,
-    "bca": BcaTest,
-}
+_OURS = ("paired", "doubly-robust", "held-out-model")
 
 
-def chosen_test(log: Log, name: str | None, *, markov: bool, approximate: bool) -> type[Test]:
+def chosen_test(
+    log: Log, name: str | Method | None, *, markov: bool, approximate: bool
+) -> MakeTest:
     """The test named, or the one for these assumptions. It is never weaker than was accepted."""
-    for column in log.state.names if markov else ():
+    if log.continuous_action is not None and (markov or approximate):
+        problem = "Continuous actions have only finite-sample tests."
+        raise InputError(problem, "Leave out --markov and --approximate.")
+    if markov:
+        return _markov_test(log)
+    name = name or ("doubly-robust" if approximate else "paired")
+    if not (isinstance(name, Method) or name in (*_OURS, *BOUNDS)):
+        raise InputError(f"There is no test named {name!r}.", suggest(str(name), [*_OURS, *BOUNDS]))
+    if name == "held-out-model":
+        raise InputError("This test assumes a Markov state.", "Say --markov --approximate.")
+    if name == "paired":
+        return PairedTest
+    bound = name if isinstance(name, Method) else BOUNDS.get(name)
+    if not (approximate or (bound and bound.guaranteed)):
+        problem = f"The {bound.name if bound else name} test holds only for large samples."
+        raise InputError(problem, "Add --approximate.")
+    return partial(ImportanceTest, bound) if bound else DoublyRobustTest
+
+
+def _markov_test(log: Log) -> MakeTest:
+    for column in log.state.names:
         if is_measurement(log, column):
             raise InputError(
                 "--markov needs states that repeat, and this column's values seldom do.",
@@ -30,14 +47,4 @@ def chosen_test(log: Log, name: str | None, *, markov: bool, approximate: bool) 
                 file=log.source.name,
                 column=column,
             )
-    if log.continuous_action is not None:
-        return DensityTest
-    if name is None:
-        return HeldOutModelTest if markov else DoublyRobustTest if approximate else PairedTest
-    if name not in TESTS:
-        raise InputError(f"There is no test named {name!r}.", suggest(name, TESTS))
-    if TESTS[name] is HeldOutModelTest:
-        raise InputError("This test assumes a Markov state.", "Say --markov --approximate.")
-    if TESTS[name].guarantee == "approximate" and not approximate:
-        raise InputError(f"The {name} test holds only for large samples.", "Add --approximate.")
-    return TESTS[name]
+    return HeldOutModelTest

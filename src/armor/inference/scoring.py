@@ -1,9 +1,4 @@
-"""The default test's score for each episode.
-
-With returns G scaled to [0, 1], one score has a mean of at most the candidate's value. The same
-construction on 1 − G has a mean of at most 1 − the baseline's value. Their sum, less 1, has a mean
-of at most the gain and a known floor, which is all that the bet needs.
-"""
+"""From a log and a policy to the arrays that the kernel scores."""
 
 from __future__ import annotations
 
@@ -11,44 +6,65 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armor.estimators.stopped import Weighted
-from armor.estimators.weights import logged_propensity
-from armor.inference.evidence import Aim
+from armor.estimators.densities import density_noise
+from armor.estimators.weights import logged_propensity, ratios_of, step_ratios
+from armor.inference.claim import Claim
 from armor.kernel.arrays import Floats, pair_up
+from armor.kernel.scores import Paired, Weighted, covered_noise, guessed_noise
+from armor.logs.gaps import unfinished
 from armor.logs.log import Log
+from armor.logs.logger_guess import guess_logger, is_explained
 from armor.logs.question import Question
 from armor.models.forecast import Forecast
-from armor.models.logger_guess import guess_logger
-from armor.policies.base import Choices, Policy
-
-_ROUNDING = 1e-9
+from armor.models.logger_density import guess_density
+from armor.policies.base import DEFER, Choices, Policy, availability
+from armor.tables.labels import Key
 
 
 @dataclass(frozen=True, eq=False)
-class Paired:
-    """Both policies on one log, in scaled returns."""
+class LoggerModel:
+    """What is known of the logger beyond each propensity, which a control variate needs."""
 
-    returns: Floats
-    candidate: Weighted
-    baseline: Weighted | None  # None if it needs no weights
-    offset: Floats  # at most 1
-    single: bool  # one step against a declared logger, so the score is −C, or w − 1 − C with C ≤ w
+    guess: Policy
+    open_actions: tuple[Key, ...] = ()  # if set, each has the log's `min_propensity` where open
 
-    def floor(self, cap: float) -> float:
-        if self.single:
-            return -max(1, cap) - _ROUNDING
-        return -1 - cap * (1 if self.baseline is None else 2) - _ROUNDING
-
-    def scores(self, cap: float) -> Floats:
-        scores = self.candidate.scores(self.returns, cap) - self.offset
-        if self.baseline is not None:
-            scores += self.baseline.scores(1 - self.returns, cap)
-        return scores
+    @classmethod
+    def of(cls, train: Log) -> LoggerModel:
+        if train.continuous_action is not None:
+            return cls(guess_density(train))
+        if train.min_propensity and not (is_explained(train) and train.design.logger == "fixed"):
+            return cls(train.logger, tuple(train.actions[k] for k in np.unique(train.action)))
+        # A guess that is out of date is valid, but costs a whole return at each step.
+        return cls(guess_logger(train) if train.design.logger == "fixed" else train.logger)
 
     @property
-    def peak(self) -> float:
-        sides = (side for side in (self.candidate, self.baseline) if side is not None)
-        return max(float(side.reach.max(initial=0)) for side in sides) + _ROUNDING
+    def is_complete(self) -> bool:
+        """Whether it gives a control variate for every action."""
+        tables = (rule for rule in self.guess.rules if rule.own_keys != (DEFER,))
+        return bool(self.open_actions) or next(tables, None) is not None
+
+    def weighted(self, log: Log, policy: Policy | Choices, forecast: Floats) -> Weighted:
+        if isinstance(policy, Policy) and log.continuous_action is not None:
+            ratio, noise = step_ratios(log, policy), density_noise(log, policy, self.guess)
+            return Weighted.of(log.offsets, ratio, *noise, forecast)
+        choices = log.choices(policy) if isinstance(policy, Policy) else policy
+        return Weighted.of(
+            log.offsets, ratios_of(log, choices), *self._noise(log, choices), forecast
+        )
+
+    def _noise(self, log: Log, policy: Choices) -> tuple[Floats, Floats]:
+        table, propensity = policy.over(log.actions), logged_propensity(log)
+        if self.open_actions and log.min_propensity:
+            cell, table = policy.cell, table * [key in self.open_actions for key in log.actions]
+            if log.available:
+                listing, allowed = availability(log.state, log.available, log.actions)
+                cell, own, other = pair_up(cell, listing, len(allowed))
+                table = table[own] * allowed[other]
+            return covered_noise(table, log.min_propensity, cell, log.action, propensity)
+        guess = log.cached(self, lambda: log.choices(self.guess))
+        cell, own, other = pair_up(policy.cell, guess.cell, len(guess.table))
+        checked = None if log.logging_policy else propensity
+        return guessed_noise(table[own], guess.over(log.actions)[other], cell, log.action, checked)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,56 +74,61 @@ class Scorer:
     question: Question
     low: float
     width: float
-    logger: Policy
+    logger: LoggerModel
     forecast: Forecast | None  # None for plain importance sampling
-    baseline: Policy | None  # None if it made the log
-    benchmark: float | None
+    rival: Policy | float | None  # a baseline, a fixed value, or None for the logger
 
     @classmethod
-    def of(cls, train: Log, aim: Aim) -> Scorer:
+    def of(cls, train: Log, claim: Claim, *, plain: bool = False) -> Scorer:
         logged_propensity(train)
-        low, high = aim.question.required_limits(train)
-        discrete = train.continuous_action is None
+        low, high = claim.question.required_limits(train)
+        baseline = None if claim.baseline is train.logger else claim.baseline
+        logger = LoggerModel(train.logger) if plain else LoggerModel.of(train)
         return cls(
-            question=aim.question,
+            question=claim.question,
             low=low,
             width=high - low,
-            logger=guess_logger(train) if discrete else train.logger,
-            forecast=Forecast.fit(train, aim.question) if discrete else None,
-            baseline=None if aim.baseline is train.logger else aim.baseline,
-            benchmark=aim.benchmark,
+            logger=logger,
+            forecast=None if plain else forecast_of(train, claim.question),
+            rival=baseline if claim.benchmark is None else claim.benchmark,
         )
 
-    def scaled(self, returns: Floats) -> Floats:
-        return np.clip((returns - self.low) / self.width, 0, 1)
+    def pair(self, policy: Policy, log: Log, *, whole: bool = False) -> Paired:
+        """With `whole`, what the two policies share in one step is weighed too."""
+        returns, forecast = log.cached(self, lambda: self._shared(log))
+        one_step, cut = self.question.steps(log) == 1, unfinished(log, self.question)
+        if self.rival is None:
+            single = one_step and log.logging_policy is not None and not self.logger.open_actions
+            candidate = self.logger.weighted(log, policy, forecast)
+            return Paired(returns, candidate, None, returns, single=single, unfinished=cut)
+        if not isinstance(self.rival, Policy):
+            value = (self.rival - self.low) / self.width
+            candidate, offset = (
+                self.logger.weighted(log, policy, forecast),
+                np.full_like(returns, value),
+            )
+            return Paired(returns, candidate, None, offset, value, unfinished=cut)
+        new: Policy | Choices = policy
+        old: Policy | Choices = self.rival
+        offset = np.ones(log.episodes)
+        if one_step and log.actions and not whole:
+            new, old, offset = _differences(log.choices(policy), log.choices(self.rival))
+        baseline = self.logger.weighted(log, old, 1 - forecast if self.forecast else forecast)
+        return Paired(
+            returns, self.logger.weighted(log, new, forecast), baseline, offset, unfinished=cut
+        )
+
+    def _shared(self, log: Log) -> tuple[Floats, Floats]:
+        """Each episode's return, and its forecast before each step, on a scale of 0 to 1."""
+        returns = np.clip((self.question.returns(log) - self.low) / self.width, 0, 1)
+        if self.forecast is None:
+            return returns, np.zeros(log.steps)
+        return returns, (self.forecast.returns(log) - self.low) / self.width
 
 
-class Scoring:
-    """A scorer on one log, with what all candidates share worked out once."""
-
-    def __init__(self, scorer: Scorer, log: Log) -> None:
-        self.scorer, self.log = scorer, log
-        self.returns = scorer.scaled(scorer.question.returns(log))
-        self.logger = log.choices(scorer.logger)
-        self.forecast = np.zeros(log.steps)
-        if scorer.forecast:
-            self.forecast = scorer.scaled(scorer.forecast.returns(log))
-
-    def pair(self, policy: Policy) -> Paired:
-        scorer, log = self.scorer, self.log
-        candidate, baseline, offset = log.choices(policy), None, self.returns
-        one_step = scorer.question.steps(log) == 1
-        if scorer.benchmark is not None:
-            offset = np.full(log.episodes, (scorer.benchmark - scorer.low) / scorer.width)
-        elif scorer.baseline is not None:
-            choices, offset = log.choices(scorer.baseline), np.ones(log.episodes)
-            if one_step:
-                candidate, choices, offset = _differences(candidate, choices)
-            rest = 1 - self.forecast if scorer.forecast else self.forecast
-            baseline = Weighted.of(log, choices, self.logger, rest)
-        single = one_step and offset is self.returns and log.logging_policy is not None
-        weighted = Weighted.of(log, candidate, self.logger, self.forecast)
-        return Paired(self.returns, weighted, baseline, offset, single)
+def forecast_of(train: Log, question: Question) -> Forecast:
+    """The search and the test share one fit."""
+    return train.cached((Forecast, question.gamma), lambda: Forecast.fit(train, question))
 
 
 def _differences(first: Choices, second: Choices) -> tuple[Choices, Choices, Floats]:

@@ -4,8 +4,9 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, pair_up
 from armor.logs.log import Log
+from armor.logs.logger_guess import guess_logger
 from armor.models.encoding import has_table_states
-from armor.models.logger_guess import guess_logger, observed_shares
+from armor.models.logger_guess import observed_shares
 from armor.policies.base import Choices, Policy
 
 

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from armor.inference.finding import Finding, Guarantee
+from armor.inference.finding import Finding, Guarantee, Share
 from armor.policies.base import Policy
 from armor.result import NOT_JSON, Result
 
@@ -47,10 +47,11 @@ class Verdict(Result):
     candidate_value: float | None
     finding: Finding  # the best candidate's
     findings: tuple[Finding, ...]  # every candidate that was tested
+    plan: tuple[Share, ...]  # how δ was shared
     changes: tuple[Change, ...]  # the largest first, at most 50
     overall: Change  # over all logged decisions
     episodes: int
-    more_episodes: int | None  # on keep, about how many more would settle it, if any would
+    more_episodes: int | None  # on keep, the size of a new log that would settle it, if any would
     record: Mapping[str, Any] = field(default_factory=dict)  # data, settings and version
     # What the neural search found, unless it was adopted.
     uncertified: Policy | None = field(default=None, metadata=NOT_JSON)

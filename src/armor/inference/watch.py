@@ -6,16 +6,20 @@ earlier rows, so their order cannot matter, and the past cannot be reordered.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from armor.bounds.blended import Bet, total_lower_bound
-from armor.estimators.stopped import Weighted
-from armor.estimators.weights import logged_propensity
-from armor.kernel.arrays import Floats, Ints, offsets_of
+from armor.estimators.weights import step_ratios
+from armor.inference.scoring import LoggerModel
+from armor.kernel.anytime import Bet, total_lower_bound
+from armor.kernel.arrays import Bools, Floats, Ints, offsets_of
+from armor.kernel.scores import Weighted
 from armor.logs.deployment import Deployment
+from armor.logs.gaps import resolved
 from armor.logs.log import Log
-from armor.policies.base import Choices, Policy
+from armor.logs.question import Question
+from armor.policies.base import DEFER, Policy
 
 _CAPS = 4.0 ** np.arange(1, 8)
 _ROUNDING = 1e-9
@@ -30,6 +34,25 @@ class Comparison:
     for_loss: list[Bet]
 
     @classmethod
+    def of(
+        cls, log: Log, question: Question, policy: Policy, baseline: Policy, held: Deployment | None
+    ) -> "Comparison":
+        """Each missing outcome counts against a gain in the bets on one, and likewise a loss."""
+        low, high = question.required_limits(log)
+        weigh = partial(cls.by_propensities, log, policy, baseline)
+        weigh = partial(cls.by_holdout, held) if held else weigh
+
+        def compared(at_worst: Bools | bool) -> Comparison:
+            returns = question.returns(resolved(log, question, at_worst))
+            return weigh(np.clip((returns - low) / (high - low), 0, 1))
+
+        plain = compared(True)
+        if log.gaps is None:
+            return plain
+        favoured = plain.weights[0] >= plain.weights[1]
+        return cls(plain.weights, compared(favoured).for_gain, compared(~favoured).for_loss)
+
+    @classmethod
     def by_holdout(cls, deployment: Deployment, returns: Floats) -> "Comparison":
         """The holdout covers both policies, and bounds both weights."""
         weight, baseline_weight = deployment.weights()
@@ -42,26 +65,28 @@ class Comparison:
         cls, log: Log, policy: Policy, baseline: Policy, returns: Floats
     ) -> "Comparison":
         """Whatever the log does not cover counts against the claim being tested."""
-        both, logged = [log.choices(policy), log.choices(baseline)], logged_propensity(log)
 
-        def fit(guess: Choices) -> int:
-            return int(np.sum(guess.over(log.actions)[guess.cell, log.action] == logged))
+        def fit(guess: Policy) -> int:
+            return int(np.sum(np.isclose(step_ratios(log, guess), 1)))
 
         # An undeclared logger is often one of the two. A wrong guess costs only power.
-        guesses = [log.choices(log.logging_policy)] if log.logging_policy else both
-        logger, prior = max(guesses, key=fit), 1 / len(guesses)
-        new, old = (Weighted.of(log, each, logger, np.ones(log.steps)) for each in both)
+        guesses = [log.logging_policy] if log.logging_policy else [policy, baseline]
+        known = (guess for guess in guesses if guess.keys != (DEFER,))
+        logger, prior = LoggerModel(max(known, key=fit, default=log.logger)), 1 / len(guesses)
+        if log.min_propensity and not log.logging_policy:
+            logger, prior = LoggerModel.of(log), 1
+        new, old = (logger.weighted(log, each, np.ones(log.steps)) for each in (policy, baseline))
         weights = new.weight, old.weight
         return cls(weights, _bets(new, old, returns, prior), _bets(old, new, returns, prior))
 
-    def bounds(self, episodes: Ints, cluster: Ints, size: int, delta: float) -> tuple[float, float]:
+    def bounds(self, log: Log, episodes: Ints, delta: float) -> tuple[float, float]:
         """On the mean gain over these episodes, which are in order of arrival.
 
         A cluster may gain episodes later, which would change a bet already made. But the first
         episodes of all clusters are independent, as are the second, and so on. So each of these
         `size` streams has its own share of `delta`, and their bounds add up.
         """
-        totals = np.zeros(2)
+        cluster, size, totals = log.unit_id.astype(np.int64), log.max_cluster_size or 1, np.zeros(2)
         for stream in _streams(episodes, cluster) if size > 1 else [episodes]:
             for side, bets in enumerate((self.for_gain, self.for_loss)):
                 own = [replace(bet, scores=bet.scores[:, stream]) for bet in bets]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from armor.logs.gaps import unfinished
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.policies.base import DEFER, Policy
@@ -28,7 +29,11 @@ LARGE_SAMPLE = (
     "The log is large enough to show every outcome that matters. "
     "The bound is approximate, and a loss too rare to appear in the log is not covered."
 )
-_CUT_OFF = "Some episodes were cut off. Without --markov, only the return up to the cut counts."
+_IN_TIME_ORDER = (
+    "The logger may have learned, so earlier episodes trained and later ones tested. The bound is "
+    "on the mean gain over the test period, however it drifted; the future may differ."
+)
+_NO_DRIFT = "Future episodes arise as the logged ones did, taken over the whole log."
 _NO_CARRY_OVER = (
     "Within a cluster, one episode's actions do not affect the others. If they do, as with one "
     "customer's visits, make the cluster the episode."
@@ -38,10 +43,30 @@ _ONE_RUN = (
     "This is the only run on this log: each other seed or setting that you try risks δ again."
 )
 _BASELINES = {
-    "logged": "The baseline is the logger's average over this log, not what it does today.",
+    "logged": "The baseline is the logger's mean over the tested episodes, not what it does today.",
     "estimated": "The promise is relative to the policy estimated from the log, which may differ "
     "from the one that you run.",
 }
+
+
+def true_propensities(log: Log) -> str:
+    if log.continuous_action is not None:
+        return "The propensities are the true densities from which the actions were drawn."
+    if least := log.min_propensity:
+        return f"{TRUE_PROPENSITIES} Every open action had a chance of {least:.3g} or more."
+    return TRUE_PROPENSITIES
+
+
+def of_unfinished(log: Log, question: Question) -> list[str]:
+    if (cut := unfinished(log, question)) is None:
+        return []
+    lengths = np.unique(log.lengths[cut])
+    limited = len(lengths) == 1 and lengths[0] == log.lengths.max()
+    cure = f"If {lengths[0]} steps is the limit, add --horizon {lengths[0]}"
+    return [
+        f"{cut.mean():.1%} of the episodes were cut off, and each counts as the worst for the "
+        f"new policy. {cure if limited else 'If they were still running, add --wait'}."
+    ]
 
 
 def return_range(log: Log, question: Question) -> str:
@@ -56,13 +81,15 @@ def return_range(log: Log, question: Question) -> str:
 
 def of_a_split(log: Log) -> list[str]:
     unit = "Clusters" if log.max_cluster_size else "Rows" if log.one_step else "Episodes"
-    cut_off = log.truncated is not None and log.truncated.any()
     return [
         f"{unit} are independent, and the state columns were known before each action.",
-        "The world does not drift: future episodes arise as the logged ones did.",
+        _IN_TIME_ORDER if log.design.in_time_order else _NO_DRIFT,
         *of_clusters(log),
-        *([_TIME.format(log.settings.get("time", "the time"))] if log.time is not None else []),
-        *([_CUT_OFF] if cut_off else []),
+        *(
+            [_TIME.format(log.settings.get("time", "the time"))]
+            if "time" in log.settings and log.time is not None
+            else []
+        ),
     ]
 
 

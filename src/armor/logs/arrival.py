@@ -1,11 +1,20 @@
-"""The order in which episodes arrived, and which of them are finished."""
+"""The order in which episodes arrived, and which of them have had time to finish."""
+
+import re
+from dataclasses import replace
+from math import ceil, isfinite
 
 import numpy as np
 
-from armor.errors import InputError
+from armor.errors import DesignError, InputError
 from armor.kernel.arrays import Bools, Ints
 from armor.logs.log import Log
-from armor.tables.times import times_in
+
+_DURATION = re.compile(r"([0-9.]+) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_EPOCH_SECONDS = (1e8, 1e11)
+_PLAINLY_SHORTER = 4.5  # standard errors
+_FEWEST = 10  # episodes
 
 
 def arrival_order(log: Log) -> Ints:
@@ -14,31 +23,77 @@ def arrival_order(log: Log) -> Ints:
     return np.lexsort((first_row,) if log.time is None else (first_row, log.time))
 
 
-def settled(log: Log, horizon: int | None, wait: float | None) -> Ints:
+def waited(log: Log, wait: float | str, latest: float | None = None) -> Log:
+    """Without the episodes that began less than `wait` before the log's `latest` time."""
+    length = _duration(log, wait)
+    if log.time is None or length == 0:
+        return replace(log, waiting=log.waiting or 0)
+    assert log.end_time is not None
+    kept = (log.end_time.max() if latest is None else latest) - log.time >= length
+    return replace(log.take(np.flatnonzero(kept)), waiting=int(np.sum(~kept)))
+
+
+def _duration(log: Log, wait: float | str) -> float:
+    """In the units of the log's times, which are seconds for dates."""
+    parts = _DURATION.fullmatch(str(wait).strip().lower())
+    try:
+        length = float(parts[1]) * _SECONDS[parts[2][0]] if parts else float(wait)
+    except (TypeError, ValueError):
+        length = -1
+    if not (length >= 0 and isfinite(length)) or (length > 0 and log.time is None):
+        cure = "Give a duration such as 7d, 12h or a number, and name a column with --time."
+        raise InputError(f"--wait is {wait}.", cure)
+    dated = log.time is None or _EPOCH_SECONDS[0] < log.time.max() < _EPOCH_SECONDS[1]
+    if parts and not dated:
+        problem = f"--wait is {wait}, but the times are not dates or seconds since 1970."
+        raise InputError(problem, "Give a bare number, in the units of the --time column.")
+    return length
+
+
+def settled(log: Log, horizon: int | None) -> Ints:
     """The episodes that arrived before the first that may be unfinished, in order of arrival.
 
     Taking every finished one would favour those that end soon, which is itself an outcome.
     """
     order = arrival_order(log)
-    unfinished = _unfinished(log, horizon, wait)[order]
+    unfinished = _may_be_running(log, horizon)[order]
     return order[: unfinished.argmax()] if unfinished.any() else order
 
 
-def _unfinished(log: Log, horizon: int | None, wait: float | None) -> Bools:
-    if wait is not None and not (wait >= 0 and (log.time is not None or wait == 0)):
-        raise InputError(f"--wait is {wait}.", "Give 0 or more, and name a column with --time.")
+def _may_be_running(log: Log, horizon: int | None) -> Bools:
     short = log.lengths != (1 if log.one_step else horizon)
     # A mark at the horizon means a time limit, but on a lone step, a reward still to come.
     marked = (short | log.one_step) & (False if log.truncated is None else log.truncated)
-    if log.time is None:
+    if log.time is None or log.end_time is None or log.waiting is not None:
         return marked
-    column = log.settings.get("time")
-    times = times_in(log.source, column)[log.origin] if column else log.time[log.episode]
-    age = times.max() - log.time
-    if wait is not None:
-        return marked | (age < wait)
     if log.truncated is not None:
         return marked
     # Nothing says which have ended, so wait as long as the longest episode has lasted.
-    longest = np.max(times - log.time[log.episode])
-    return short & (age <= longest) & (longest > 0)
+    longest = np.max(log.end_time - log.time)
+    return short & (log.end_time.max() - log.time <= longest) & (longest > 0)
+
+
+def check_finished(log: Log) -> None:
+    """Refuse a log whose latest episodes are plainly shorter, with nothing to say why."""
+    if log.time is None or log.end_time is None or log.one_step:
+        return
+    if log.truncated is not None or log.waiting is not None:
+        return
+    lasted, age = log.end_time - log.time, log.end_time.max() - log.time
+    usual = float(np.quantile(lasted[age >= np.median(age)], 0.95))
+    for reach in (usual, usual / 2, usual / 4):
+        late, early = (np.log(log.lengths[side]) for side in (age < reach, age >= reach))
+        if min(len(late), len(early)) < _FEWEST:
+            continue
+        variance = np.log(log.lengths).var() * (1 / len(late) + 1 / len(early))
+        error = np.sqrt(variance * (log.max_cluster_size or 1))
+        if early.mean() - late.mean() > _PLAINLY_SHORTER * error + 1e-9:
+            wait = ceil(lasted.max())
+            raise DesignError(
+                "The episodes that began last are shorter than the others, so they were probably "
+                "still running when the log was exported.",
+                f"Add --wait with the longest that an episode can last (here one lasted {wait:,}); "
+                "mark running ones with --truncated; or, if all have ended, add --wait 0.",
+                file=log.source.name,
+                fix={"wait": wait},
+            )

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Hashes, Ints, mix, offsets_of
 from armor.logs.roles import Roles
 from armor.tables.ids import hashes_of, ranks_of
 from armor.tables.source import Source
 from armor.tables.times import times_in
+
+DONE = ("done", "dones", "terminal", "terminals", "terminated", "is_terminal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +105,8 @@ class Episodes:
         rise[self.offsets[:-1]] = np.nan
         return Episodes(self.table, self.origin[order], self.offsets), rise
 
-    def times(self, column: str) -> Floats:
-        times = times_in(self.table, column)[self.origin]
+    def times(self, column: str, *, exact: bool = False) -> Floats:
+        times = times_in(self.table, column, exact=exact)[self.origin]
         self.refuse(~np.isfinite(times), column, "The time is missing.", "Fill it in.")
         return times
 
@@ -114,6 +118,17 @@ class Episodes:
         problem, cure = "The episode goes on after this cut.", "Give what follows its own id."
         self.refuse((marks == 1) & ~self.spread(last), column, problem, cure)
         return last
+
+    def not_done(self, used: set[str]) -> tuple[Bools | None, str]:
+        """From an unused column that marks the last steps of some episodes, the other episodes."""
+        for name in (self.table.resolve(name) for name in DONE if self.table.has(name)):
+            with suppress(InputError):
+                marks = self.table.numbers(name)[self.origin]
+                last = marks[self.offsets[1:] - 1]
+                marked = np.isin(marks, (0, 1)).all() and marks.sum() == last.sum()
+                if name not in used and marked and 0 < last.sum() < len(last):
+                    return last == 0, name
+        return None, ""
 
     def unit_ids(self, roles: Roles, max_cluster_size: int | None) -> Hashes:
         if roles.cluster and max_cluster_size:

@@ -9,16 +9,21 @@ from typing import Any
 
 from armor.errors import InputError
 from armor.logs.edits import edited_columns
+from armor.logs.episodes import DONE
 from armor.logs.formats.rllib import is_rllib
+from armor.logs.holdout_steps import MARKS
 from armor.logs.log import Log
 from armor.logs.options import Scan
+from armor.logs.periods import clock_like
 from armor.logs.policy import columns_read_by
 from armor.logs.question import Question
+from armor.logs.randomisation import id_like, is_measured
 from armor.logs.read import read_log, scan_log
-from armor.logs.roles import Roles
+from armor.logs.roles import Roles, used_columns
 from armor.logs.scatter import Checked, Scatter, in_scratch
 from armor.logs.shards import Sharded
 from armor.logs.shares import check_shares
+from armor.options import recorded
 from armor.tables.files import combined, digest_of, is_path
 from armor.tables.labels import in_order
 from armor.tables.parquet import ParquetFiles
@@ -43,10 +48,12 @@ def open_in_shards(
     Shards keep only these further `columns`, and those that these `policies` read.
     """
     scan = log if isinstance(log, Scan) else scan_log(log)
-    files = ParquetFiles.of(scan.source) if shardable and not scan.reading.continuous else None
-    large = files is not None and files.size > _FEWEST_SHARDS * scan.sharding.shard_rows
+    fewest = _FEWEST_SHARDS * scan.sharding.shard_rows
+    shardable = shardable and not scan.reading.continuous
+    files = ParquetFiles.of(scan.source, least_csv_rows=fewest) if shardable else None
+    large = files is not None and files.size > fewest
     sample = files.stretch(0, 1000) if files and large else None
-    if not (files and sample) or is_rllib(sample) or Roles.of(sample, scan.reading).time:
+    if not (files and sample) or is_rllib(sample):
         yield read_log(scan), None
         return
     kept = [*columns]
@@ -73,7 +80,11 @@ def _scatter(
     reading, roles = scan.reading, Roles.of(sample, scan.reading)
     if is_path(spec := reading.logging_policy) and Path(str(spec)).exists():
         reading = replace(reading, logging_policy=str(Path(str(spec)).absolute()))
-    wanted = set(map(sample.resolve, [*roles.columns, *edited_columns(reading), *kept]))
+    used = used_columns(sample, recorded(roles))
+    ids = id_like(sample, used - set(roles.state))
+    witnesses = [name for name in ids if not is_measured(sample.column(name))]
+    checked = [*witnesses, *clock_like(sample, used), *filter(sample.has, (*MARKS, *DONE))]
+    wanted = set(map(sample.resolve, [*roles.columns, *edited_columns(reading), *kept, *checked]))
     return Scatter(
         files=files,
         reading=reading,
@@ -81,6 +92,7 @@ def _scatter(
         question=question,
         columns=[name for name in sample.names if name in wanted],
         kept=list(dict.fromkeys(map(sample.resolve, kept))),
+        witnesses=witnesses,
         shard_rows=scan.sharding.shard_rows,
         folder=folder,
     )
@@ -88,7 +100,8 @@ def _scatter(
 
 def _sharded(scan: Scan, scatter: Scatter, executor: Any) -> Sharded:
     digests = list(mapped(digest_of, scatter.files.files, executor, "Taking the checksum"))
-    list(mapped(scatter.deal, scatter.numbers, executor, "Reading the log"))
+    latest = max(mapped(scatter.deal, scatter.numbers, executor, "Reading the log"))
+    scatter = replace(scatter, latest=latest)
     found = list(filter(None, mapped(scatter.check, scatter.numbers, executor, "Checking the log")))
     for stretch in scatter.folder.glob("stretch-*"):
         stretch.unlink()

@@ -24,7 +24,7 @@ def why_it_leaks(log: Log, name: str) -> str | None:
     ):
         return "its name suggests something that happened after the action"
     steps = min(log.steps, _MOST_STEPS)
-    group = _bins(log.source.column(name).take(log.origin[:steps]))
+    group = binned(log.source.column(name).take(log.origin[:steps]))
     if _explained(group, log.reward[:steps]) > 0.9:
         return f"it all but determines {log.reward_column}"
     if log.one_step and _settles(group, log.reward[:steps]):
@@ -34,7 +34,7 @@ def why_it_leaks(log: Log, name: str) -> str | None:
     return None
 
 
-def _bins(column: Column) -> Ints:
+def binned(column: Column) -> Ints:
     """Labels as they are, many numbers by their quantiles, and missing ones apart."""
     numbers, ranks = column.numbers, ranks_of(column)
     if numbers is None or ranks.max() < _BINS:

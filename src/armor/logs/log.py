@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Hashes, Ints, offsets_of
 from armor.policies.base import DEFER, Choices, Policy
+from armor.policies.scope import Condition
 from armor.policies.table import running_system
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex
 from armor.tables.source import Source
 
-_PER_STEP = ("action", "continuous_action", "reward", "propensity", "origin")
-_PER_EPISODE = ("unit_id", "truncated", "time")
+_PER_STEP = ("action", "continuous_action", "reward", "gaps", "propensity", "origin")
+_PER_EPISODE = ("unit_id", "episode_id", "truncated", "time", "end_time", "when")
 _running_system = cache(running_system)  # so that every part of a log has the same logger
+
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How the log was made, as `settle` found it."""
+
+    logger: Literal["fixed", "may have changed", "changed"] = "fixed"
+    in_time_order: bool = False  # training precedes the test, whose bound allows for any drift
+    averaged: bool = False  # the baseline is the logger's past, whatever it does now
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -42,16 +55,24 @@ class Log:
 
     reward_column: str
     reward: Floats  # finite; minus the cost, if `is_cost`
+    gaps: Bools | None = None  # rewards that are unknown, and stand as 0; set by "worst"
     is_cost: bool = False
 
     propensity: Floats | None = None  # in (0, 1], or a density; set whenever logging_policy is
     logging_policy: Policy | None = None
+    min_propensity: float | None = None  # declared, for every open action
 
     unit_id: Hashes  # for each episode, a stable hash of its cluster's id, or else its own
+    episode_id: Hashes | None = None  # with clusters, that of its own
     max_cluster_size: int | None = None  # in episodes; None without clusters
     truncated: Bools | None = None  # for each episode: cut off rather than ended
     time: Floats | None = None  # for each episode, when it started
 
+    end_time: Floats | None = None  # and when its last step was taken
+    when: Floats | None = None  # `time`, or else an unused column of dates; only checks read it
+    waiting: int | None = None  # the episodes that --wait left out
+    scope: tuple[Condition, ...] = ()  # what --where asked of the states
+    design: Design = field(default_factory=Design)
     settings: Mapping[str, Any] = field(default_factory=dict)  # the reading options, as JSON
 
     def __repr__(self) -> str:
@@ -83,6 +104,18 @@ class Log:
     def logger(self) -> Policy:
         """The policy that made the log, whether declared or known only by its propensities."""
         return self.logging_policy or _running_system(self.action_columns)
+
+    def cached(self, key: Hashable, compute: Callable[[], Found]) -> Found:
+        """What several users of this very log would each work out."""
+        known = self.__dict__.setdefault("_cache", {})
+        if key not in known:
+            known[key] = compute()
+        return known[key]
+
+    def noting(self, *notes: str) -> Log:
+        """The same log, with more to say of what was changed or assumed."""
+        notes = (*self.settings.get("notes", ()), *notes)
+        return replace(self, settings={**self.settings, "notes": list(notes)})
 
     def take(self, episodes: Ints) -> Log:
         """These episodes, in this order."""

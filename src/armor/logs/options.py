@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from armor.errors import InputError
 
@@ -44,7 +44,13 @@ class Reading:
     continuous
         Actions are numbers on a scale, and propensities are densities.
     missing_reward
-        The reward (or cost) to count where none was logged.
+        worst, to resolve each missing outcome against the new policy; or the number that it means.
+    min_propensity
+        Every open action had at least this chance. It tightens the test without a logging policy.
+    wait
+        Leave out episodes that began less than this long before the log's end: 7d, 12h or a number.
+    sheet
+        The workbook's sheet.
     where
         Keep only the episodes that start with, say, size=1, site=A,B or age>=65. Repeatable.
     recode
@@ -66,7 +72,10 @@ class Reading:
     time: str | None = None
     available: str | None = None
     continuous: bool = False
-    missing_reward: float | None = None
+    missing_reward: float | Literal["worst"] | None = None
+    min_propensity: float | None = None
+    wait: float | str | None = None
+    sheet: str | None = None
     where: tuple[str, ...] = ()
     recode: tuple[str, ...] = ()
 

@@ -25,6 +25,8 @@ def logged_propensities(episodes: Episodes, column: str | None, reading: Reading
     if reading.logging_policy is None:
         cure = "Fill it in, or declare the --logging-policy."
         episodes.refuse(np.isnan(values), column, "The propensity is missing.", cure)
+    if (values < 0).any() and not (values > 0).any():  # only logarithms are never positive
+        values = np.exp(values)
     cure = "Give the probability with which this action was chosen."
     episodes.refuse(
         values <= 0, column, "The propensity is 0 or less, yet the action was taken.", cure
@@ -35,6 +37,22 @@ def logged_propensities(episodes: Episodes, column: str | None, reading: Reading
     cure = "Give a probability, or a percentage with its % sign; for a density, add --continuous."
     episodes.refuse(values > 1 + 1e-6, column, "The propensity is above 1.", cure)
     return np.minimum(values, 1)
+
+
+def with_min_propensity(log: Log, least: float) -> Log:
+    if log.propensity is None or not log.actions:
+        problem = "--min-propensity needs discrete actions and their propensities."
+        raise InputError(problem, "Name their column with --propensity, or leave it out.")
+    if not 0 < least * (1 if log.available else len(log.actions)) <= 1 + ROUNDING:
+        cure = "Give a chance above 0 that all the open actions can have at once."
+        raise InputError(f"--min-propensity is {least}.", cure)
+    Episodes(log.source, log.origin, log.offsets).refuse(
+        log.propensity < least * (1 - 1e-6),
+        log.settings.get("propensity"),
+        f"The propensity is below the --min-propensity of {least:g}.",
+        "Lower that to the least chance that any open action could have, as the log spells it.",
+    )
+    return replace(log, min_propensity=min(least * (1 - 1e-6), 1))
 
 
 def with_logging_policy(log: Log, spec: Any, column: str | None, notes: list[str]) -> Log:

@@ -31,6 +31,8 @@ class Question:
         The most steps that any episode could have.
     seed
         Fixes the split and every other random choice.
+    learner
+        In Python, a regressor in scikit-learn's style, for the searches and the forecasts.
     """
 
     gamma: float = 1.0
@@ -39,6 +41,7 @@ class Question:
     reward_range: tuple[float, float] | None = None
     horizon: int | None = None
     seed: int = 0
+    learner: Any = None
 
     def __post_init__(self) -> None:
         if not 0 < self.gamma <= 1:
@@ -112,8 +115,12 @@ class Question:
             values = -values if log.is_cost else values
             low, high = declared
             slack = _SLACK * (high - low)
-            if (outside := np.flatnonzero((values < low - slack) | (values > high + slack))).size:
-                first = outside[0]
+            outside = (values < low - slack) | (values > high + slack)
+            if log.gaps is not None:
+                anywhere = np.logical_or.reduceat(log.gaps, log.offsets[:-1])
+                outside &= ~(log.gaps if kind == "reward" else anywhere)
+            if outside.any():
+                first = int(outside.argmax())
                 raise log.error(
                     first if kind == "reward" else log.offsets[first + 1] - 1,
                     log.reward_column,

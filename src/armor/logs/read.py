@@ -3,27 +3,32 @@
 import shlex
 from dataclasses import replace
 from math import isfinite
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from armor import progress
 from armor.errors import InputError
-from armor.kernel.arrays import Floats, Ints
+from armor.kernel.arrays import Bools, Floats, Ints
+from armor.logs.arrival import waited
 from armor.logs.clock import check_unnamed_time
-from armor.logs.edits import filtered, recoded
-from armor.logs.episodes import Episodes
+from armor.logs.edits import NoEpisodeError, recoded, restricted
+from armor.logs.episodes import Episodes, unit_ids
 from armor.logs.formats.converted import Converted
 from armor.logs.formats.detect import open_log
+from armor.logs.gaps import gaps_by_action, listed
+from armor.logs.holdout_steps import check_holdout_steps
 from armor.logs.log import Log
 from armor.logs.options import Reading, Scan, Sharding
-from armor.logs.propensities import logged_propensities, with_logging_policy
-from armor.logs.roles import Roles
+from armor.logs.periods import evident_times
+from armor.logs.propensities import logged_propensities, with_logging_policy, with_min_propensity
+from armor.logs.roles import Roles, used_columns
 from armor.logs.shares import check_shares, unrounded
 from armor.options import recorded, split_options
 from armor.policies.base import DEFER, availability
 from armor.tables.columns import Rows, TextColumn
-from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, shortest
+from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, name_list, shortest
 from armor.version import __version__
 
 _LARGEST = 1e100
@@ -38,14 +43,34 @@ def read_log(source: Any, **options: Any) -> Log:
     """
     (reading,) = split_options(options, Reading)
     if isinstance(source, Scan):
-        source, reading = source.source, source.reading
+        given = {name: value for name, value in options.items() if value is not None}
+        source, reading = source.source, replace(source.reading, **given)
     if isinstance(source, Log):
-        return source
+        return _amended(source, reading)
     progress.stage("Reading the log")
-    log = log_from(open_log(source), reading)
+    log = log_from(open_log(source, sheet=reading.sheet), reading)
     log.source.release()
     check_shares(log)
     return log
+
+
+def _amended(log: Log, reading: Reading) -> Log:
+    """Only two options can apply to a log that has been read. Others must be as they were."""
+    defaults, settings = recorded(Reading()), {}
+    for name, value in recorded(reading).items():
+        known = log.settings.get(name, defaults[name])
+        same = name_list(value) == name_list(known) if isinstance(known, list) else value == known
+        if value == defaults[name] or same:
+            continue
+        if name not in ("wait", "min_propensity") or name in log.settings:
+            problem = f"--{name.replace('_', '-')} cannot change a log that has been read."
+            raise InputError(problem, "Give it to `read_log`, with the file or the frame.")
+        settings[name] = value
+    if "wait" in settings:
+        log = _waited(log, settings["wait"], None)
+    if "min_propensity" in settings:
+        check_shares(log := with_min_propensity(log, settings["min_propensity"]))
+    return replace(log, settings={**log.settings, **settings}) if settings else log
 
 
 def scan_log(source: Any, **options: Any) -> Scan:
@@ -66,8 +91,8 @@ def record_of(log: Log) -> dict[str, Any]:
     }
 
 
-def log_from(converted: Converted, reading: Reading) -> Log:
-    """Makes every check but that of the actions' shares."""
+def log_from(converted: Converted, reading: Reading, latest: float | None = None) -> Log:
+    """Makes every check but that of the actions' shares. A part needs the whole's `latest` time."""
     table, reading, notes = converted.table, converted.completing(reading), list(converted.notes)
     if table.size == 0:
         raise InputError("The log has no rows.", "Give one row for each step.", file=table.name)
@@ -75,12 +100,12 @@ def log_from(converted: Converted, reading: Reading) -> Log:
         raise InputError(
             f"It has {table.size:,} rows, and a log in memory may have {_MOST_ROWS:,}.",
             "Give Parquet files to `improve` or `evaluate` (in Python, through `scan_log`), with "
-            "the default test and estimators and without --time. They then work in shards.",
+            "the default test and estimators. They then work in shards.",
             file=table.name,
         )
     roles = Roles.of(table, reading)
     table = recoded(table, roles, reading.recode, notes)
-    episodes = filtered(Episodes.of(table, roles), roles, reading.where, notes)
+    episodes, scope = restricted(Episodes.of(table, roles), roles, reading.where, notes)
 
     state, next_state = _states(episodes, roles, notes)
     actions, action = (
@@ -88,6 +113,8 @@ def log_from(converted: Converted, reading: Reading) -> Log:
         if not reading.continuous
         else ((), np.zeros_like(episodes.origin))
     )
+    reward, gaps = _rewards(episodes, roles.reward, reading)
+    used = used_columns(table, recorded(roles))
     log = Log(
         source=table,
         origin=episodes.origin,
@@ -101,13 +128,18 @@ def log_from(converted: Converted, reading: Reading) -> Log:
         action=action,
         continuous_action=_amounts(episodes, roles) if reading.continuous else None,
         reward_column=roles.reward,
-        reward=_rewards(episodes, roles.reward, reading, notes),
+        reward=reward,
+        gaps=gaps,
         is_cost=bool(reading.cost),
         propensity=logged_propensities(episodes, roles.propensity, reading),
         unit_id=episodes.unit_ids(roles, reading.max_cluster_size),
         max_cluster_size=reading.max_cluster_size,
-        truncated=episodes.truncated(roles.truncated) if roles.truncated else None,
-        time=episodes.times(roles.time)[episodes.offsets[:-1]] if roles.time else None,
+        episode_id=unit_ids(table, replace(roles, cluster=None), episodes.first_rows)
+        if roles.cluster
+        else None,
+        truncated=_truncated(episodes, roles, reading, used, notes),
+        scope=scope,
+        **_times(episodes, roles, reading, used),
     )
     if roles.time and reading.time is None:
         check_unnamed_time(log, roles.time)
@@ -115,12 +147,51 @@ def log_from(converted: Converted, reading: Reading) -> Log:
         log = with_logging_policy(log, reading.logging_policy, roles.propensity, notes)
     elif roles.propensity and not reading.continuous:
         log = unrounded(log, notes)
-    return replace(log, settings=_settings(reading, roles, notes))
+    log = replace(log, settings=_settings(reading, roles, notes))
+    if reading.wait is not None:
+        log = _waited(log, reading.wait, latest)
+    if reading.min_propensity is not None:
+        log = with_min_propensity(log, reading.min_propensity)
+    check_holdout_steps(log)
+    return _with_gaps_settled(log, reading.missing_reward)
+
+
+def _times(episodes: Episodes, roles: Roles, reading: Reading, used: set[str]) -> dict[str, Any]:
+    if roles.time:
+        times = episodes.times(roles.time, exact=reading.wait is not None)
+        start = times[episodes.offsets[:-1]]
+        end = np.maximum.reduceat(times, episodes.offsets[:-1]) if roles.episode else start
+        return {"time": start, "end_time": end, "when": start}
+    if reading.time is not None:
+        return {}
+    return {"when": evident_times(episodes.table, used, episodes.first_rows)}
+
+
+def _truncated(
+    episodes: Episodes, roles: Roles, reading: Reading, used: set[str], notes: list[str]
+) -> Bools | None:
+    if roles.truncated:
+        return episodes.truncated(roles.truncated)
+    if reading.truncated is not None or not roles.episode:
+        return None
+    cut, column = episodes.not_done(used)
+    if cut is not None:
+        notes.append(f"An episode whose last step is not marked in {column} counts as cut off.")
+    return cut
+
+
+def _waited(log: Log, wait: float | str, latest: float | None) -> Log:
+    if (log := waited(log, wait, latest)).episodes == 0:
+        problem = f"No episode began {wait} or more before the log's end."
+        raise NoEpisodeError(problem, "Log for longer, or shorten --wait.", file=log.source.name)
+    count = f"{log.waiting:,} " * (latest is None)
+    note = f"The {count}episodes that began less than {wait} before the log's end are left out."
+    return log.noting(note) if log.waiting or latest is not None else log
 
 
 def _states(episodes: Episodes, roles: Roles, notes: list[str]) -> tuple[Rows, Rows | None]:
-    listed = [roles.available] if roles.available else []
-    state = episodes.table.select([*roles.state, *listed]).take(episodes.origin)
+    menu = [roles.available] if roles.available else []
+    state = episodes.table.select([*roles.state, *menu]).take(episodes.origin)
     for name, column in state.columns.items():
         if isinstance(column, TextColumn) and (pair := lookalikes(column.texts)):
             notes.append(f"In {name}, {pair[0]!r} and {pair[1]!r} are different states.")
@@ -145,11 +216,9 @@ def _actions(episodes: Episodes, roles: Roles, state: Rows) -> tuple[tuple[Key, 
     problem, cure = "The action taken is not listed as available.", "List the actions as a|b|c."
     episodes.refuse(~allowed[listing, action], roles.available, problem, cure)
     items = {item for (text,) in state.groups([roles.available])[1] for item in text.split("|")}
-    listed = (
-        item.split("+") if len(roles.action) > 1 else [item] for item in items if item.strip()
-    )
+    split = (item.split("+") if len(roles.action) > 1 else [item] for item in items if item.strip())
     index = KeyIndex(logged)
-    keys = (tuple(shortest(part.strip()) for part in parts) for parts in listed)
+    keys = (tuple(shortest(part.strip()) for part in parts) for parts in split)
     actions = in_order([*logged, *(key for key in keys if index.find(key) < 0)])
     return actions, np.array(list(map(KeyIndex(actions).find, logged)))[action]
 
@@ -171,22 +240,38 @@ def _amounts(episodes: Episodes, roles: Roles) -> Floats:
     return amounts
 
 
-def _rewards(episodes: Episodes, column: str, reading: Reading, notes: list[str]) -> Floats:
-    kind, filler = "cost" if reading.cost else "reward", reading.missing_reward
+def _rewards(episodes: Episodes, column: str, reading: Reading) -> tuple[Floats, Bools]:
+    """Each reward, with 0 for one that is missing; and which are."""
     values = episodes.table.numbers(column)[episodes.origin]
-    problem = f"The {kind} is infinite, or too large to add up."
+    problem = f"The {'cost' if reading.cost else 'reward'} is infinite, or too large to add up."
     episodes.refuse(np.abs(values) > _LARGEST, column, problem, "Give its real value.")
-    missing = np.isnan(values)
+    values[gaps := np.isnan(values)] = 0
+    return 0.0 - values if reading.cost else values, gaps
+
+
+def _with_gaps_settled(log: Log, filler: float | str | None) -> Log:
+    assert log.gaps is not None
+    kind, gaps = "cost" if log.is_cost else "reward", log.gaps
+    if not (filler in (None, "worst") or (isinstance(filler, Real) and isfinite(filler))):
+        raise InputError(f"--missing-reward is {filler}.", "Give worst, or a finite number.")
+    if not gaps.any():
+        return log if filler == "worst" else replace(log, gaps=None)
+    shares = listed(gaps_by_action(log))
     if filler is None:
-        cure = "Fill it in, or choose what such steps count as, such as --missing-reward 0."
-        episodes.refuse(missing, column, f"The {kind} is missing.", cure)
-    elif not isfinite(filler):
-        raise InputError(f"--missing-reward is {filler}.", "Give a finite number.")
-    elif missing.any():
-        values[missing], is_whole = filler, episodes.table.unmatched is None
-        counts = f" ({missing.sum():,} of {len(values):,} rows)"
-        notes.append(f"A missing {kind} counts as {filler:g}{counts * is_whole}.")
-    return 0.0 - values if reading.cost else values
+        cure = (
+            "Add --missing-reward worst, which resolves each gap against the new policy; or give "
+            "it a number, if an empty cell means just that. Do not drop such rows."
+        )
+        problem = f"The {kind} is missing" + f" ({shares})" * bool(shares) + "."
+        Episodes(log.source, log.origin, log.offsets).refuse(gaps, log.reward_column, problem, cure)
+    counts = f" ({gaps.sum():,} of {log.steps:,} rows{f': {shares}' * bool(shares)})"
+    counts *= log.source.unmatched is None
+    if filler == "worst":
+        return log.noting(f"A missing {kind} counts against the new policy{counts}.")
+    assert isinstance(filler, Real)
+    reward = np.where(gaps, float(filler) * (-1 if log.is_cost else 1) + 0.0, log.reward)
+    note = f"A missing {kind} counts as {filler:g}{counts}."
+    return replace(log, reward=reward, gaps=None).noting(note)
 
 
 def _settings(reading: Reading, roles: Roles, notes: list[str]) -> dict[str, Any]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 from typing import Any
 
 from armor.errors import InputError, suggest
 from armor.logs.options import Reading
-from armor.tables.labels import name_list
+from armor.tables.labels import find_name, name_list
 from armor.tables.source import Source
 
 _SINGLE = ("episode", "step", "propensity", "truncated", "cluster", "time")
+_NAMED = ("action", "reward", *_SINGLE)  # in a log that was made, not read, these need no option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,14 @@ class Roles:
                 "--available and --logging-policy need discrete actions.",
                 "With --continuous, give each action's density with --propensity.",
             )
+
+
+def used_columns(table: Source, settings: Mapping[str, Any]) -> set[str]:
+    """The columns that these options give a role, as the table spells them."""
+    roles = (*(part.name for part in fields(Roles)), "cost")
+    given = (settings.get(role, role if role in _NAMED else ()) or () for role in roles)
+    names = (name for each in given for name in ([each] if isinstance(each, str) else each))
+    return {find_name(name, table.names) or name for name in names}
 
 
 def _one(table: Source, given: Any, role: str) -> str | None:

@@ -17,6 +17,7 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Ints, offsets_of
+from armor.kernel.order import position_of, shuffled
 from armor.logs.edits import NoEpisodeError
 from armor.logs.episodes import Episodes, unit_ids
 from armor.logs.formats.converted import Converted
@@ -26,11 +27,12 @@ from armor.logs.question import Question
 from armor.logs.read import log_from
 from armor.logs.roles import Roles
 from armor.logs.shards import Shard
-from armor.logs.split import Units, position_of, shuffled
+from armor.logs.split import Units
 from armor.tables.columns import Rows
 from armor.tables.labels import Key
 from armor.tables.parquet import Excerpt, ParquetFiles
 from armor.tables.stack import joined
+from armor.tables.times import times_in
 
 _SHARED = "Give --scratch a folder with room, which every worker sees under the same path."
 
@@ -54,16 +56,18 @@ class Scatter:
     question: Question
     columns: Sequence[str]  # to read
     kept: Sequence[str]  # those that policies and guardrails will ask for
+    witnesses: Sequence[str]  # those that the first shard keeps, to show how the log was made
     shard_rows: int
     folder: Path
+    latest: float | None = None  # time in the whole log
 
     @property
     def numbers(self) -> range:
         """Of the stretches, and of the shards."""
         return range(ceil(self.files.size / self.shard_rows))
 
-    def deal(self, stretch: int) -> None:
-        """Write an index, then each shard's rows."""
+    def deal(self, stretch: int) -> float:
+        """Write an index, then each shard's rows. Return their latest time, if --wait needs it."""
         start, count = stretch * self.shard_rows, len(self.numbers)
         stop = min(start + self.shard_rows, self.files.size)
         rows = self.files.stretch(start, stop).select(self.columns)
@@ -80,6 +84,9 @@ class Scatter:
         index = offsets_of(np.array(list(map(len, packed)))) + 8 * (count + 1)
         with self._writing(f"stretch-{stretch}") as file:
             file.writelines([index.tobytes(), *packed])
+        if self.reading.wait is None or self.roles.time is None:
+            return 0.0
+        return float(np.nanmax(times_in(table, self.roles.time), initial=-np.inf))
 
     def check(self, number: int) -> Checked | None:
         """None if no row fell to this shard."""
@@ -92,11 +99,12 @@ class Scatter:
         table = Excerpt(self.files, Rows(columns, len(places)), places)
         unmatched = table.unmatched = list[InputError]()
         try:
-            log = log_from(Converted(table), self.reading)
+            log = log_from(Converted(table), self.reading, self.latest)
         except NoEpisodeError as error:
             return Checked([*unmatched, error])
         self.question.check(log)
-        source = Excerpt(self.files, log.source.select(self.kept), places)
+        kept = [*self.kept, *(self.witnesses if number == 0 else ())]
+        source = Excerpt(self.files, log.source.select(kept), places)
         units = Units.of(replace(log, source=source), self.question.seed)
         shard = self._saved(number, units.part(), len(units))
         return Checked(unmatched, shard, log.steps, log.actions, log.settings["notes"])

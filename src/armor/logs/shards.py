@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from armor.errors import InputError
+from armor.kernel.order import Order
 from armor.logs.log import Log
-from armor.logs.split import Split, Units
+from armor.logs.split import Split, Units, began_from, sealed
 from armor.tables.labels import Key
 from armor.workers import mapped
 
@@ -25,14 +26,18 @@ Answer = TypeVar("Answer")
 class Shard:
     path: Path  # in a private folder that this run made, so unpickling it is safe
     end: float  # of its stretch of positions
-    episodes: range  # among those in the file
+    episodes: range  # among those in the file, or those that began from `since`
     units: int
+    since: float | None = None
 
     def load(self, actions: tuple[Key, ...]) -> Log:
         with self.path.open("rb") as file:
             log: Log = pickle.load(file)
-        whole = len(self.episodes) == log.episodes
-        return (log if whole else log.take(np.asarray(self.episodes))).coded_as(actions)
+        if self.since is not None:
+            log = began_from(log, self.since)
+        elif len(self.episodes) < log.episodes:
+            log = log.take(np.asarray(self.episodes))
+        return log.coded_as(actions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +61,26 @@ class Shards:
         return mapped(partial(_run, function, self.actions), tasks, self.executor, description)
 
 
+def over_chunks(
+    log: Log | Shards, function: Callable[[Log, int], Answer], description: str
+) -> Iterator[Answer]:
+    """A log in memory is one chunk."""
+    return log.map(function, description) if isinstance(log, Shards) else iter([function(log, 0)])
+
+
 def _run(
     function: Callable[[Log, int], Answer], actions: tuple[Key, ...], task: tuple[Shard, int]
 ) -> Answer:
     return function(task[0].load(actions), task[1])
 
 
+def _episodes(log: Log, _: int) -> int:
+    return log.episodes
+
+
 @dataclass(frozen=True, eq=False)
 class Sharded:
-    """The whole log. It splits as `Units` does, at the same units."""
+    """The whole log. It splits as `Units` does, and in hash order at the same units."""
 
     head: Log  # the first shard, which is a random sample
     parts: Sequence[Shard]
@@ -76,28 +92,29 @@ class Sharded:
     def shards(self) -> Shards:
         return self._of(self.parts)
 
-    @cached_property
-    def _first_units(self) -> Units:
-        return Units.of(self.head, self.seed)
-
-    def pilot_split(self) -> Split:
-        return self.after(max(self._first_units.pilot, 1))
-
-    def split_at(self, share: float) -> Split:
+    def split(self, share: float, fewest: int = 0, columns: Sequence[str] = ()) -> Split:
+        units = Units.of(self.head, self.seed)
+        if self.head.design.in_time_order:
+            train, boundary = units.past(share, fewest)
+            return Split(sealed(train, columns), self._since(boundary))
         ends = [part.end for part in self.parts]
         place = min(int(np.searchsorted(ends, share, side="right")), len(ends) - 1)
         if place == 0:
-            return self.after(self._first_units.training(share))
-        units = Units.of(self.parts[place].load(self.head.actions), self.seed)
-        early, late = self._cut(place, units, units.before(share))
-        return Split(self.head, late, self._of(early.parts[1:]))
+            first = units.first(share, fewest)
+            late = self._cut(0, units.order, first)[1]
+            return Split(sealed(units.part(0, first), columns), late)
+        order = Order.by_hash(self.parts[place].load(self.head.actions).unit_id, self.seed)
+        early, late = self._cut(place, order, order.before(share))
+        return Split(sealed(self.head, columns), late, self._of(early.parts[1:]))
 
-    def after(self, first: int) -> Split:
-        """At this many units, all within the head."""
-        return Split(self._first_units.part(0, first), self._cut(0, self._first_units, first)[1])
+    def _since(self, time: float) -> Shards:
+        """The bound in time order reads no order, so the shards need no sorting."""
+        parts = [replace(part, since=time) for part in self.parts]
+        counted = zip(parts, self._of(parts).map(_episodes, "Counting"), strict=True)
+        return self._of([replace(part, episodes=range(n), units=n) for part, n in counted])
 
-    def _cut(self, place: int, units: Units, first: int) -> tuple[Shards, Shards]:
-        shard, episodes = self.parts[place], int(units.offsets[first])
+    def _cut(self, place: int, order: Order, first: int) -> tuple[Shards, Shards]:
+        shard, episodes = self.parts[place], int(order.offsets[first])
         early = replace(shard, episodes=shard.episodes[:episodes], units=first)
         late = replace(shard, episodes=shard.episodes[episodes:], units=shard.units - first)
         rest = self._of([late, *self.parts[place + 1 :]])

@@ -1,7 +1,7 @@
 """Do the declared propensities agree with how often each action was taken?
 
-Each test is a Chernoff or betting bound, and together they wrongly refuse about one log in a
-million at most. Evidence is divided by the cluster size, which Hölder's inequality allows
+Each test is a Chernoff or betting bound, and together they wrongly refuse under one log in ten
+thousand. Evidence is divided by the cluster size, which Hölder's inequality allows
 however the episodes of a cluster depend on each other.
 """
 
@@ -12,14 +12,19 @@ from math import log as ln
 
 import numpy as np
 
-from armor.errors import InputError
+from armor.errors import DesignError, InputError
 from armor.kernel.arrays import Bools, Floats, Ints, pair_up
+from armor.logs.leaks import binned
 from armor.logs.log import Log
+from armor.logs.logger_guess import repeating_columns
+from armor.logs.periods import PERIODS, WEEKDAYS, Periods
+from armor.policies.base import availability
 from armor.tables.ids import joint_ranks
 from armor.tables.labels import describe
 from armor.tables.spellings import rounding_of
 
 _RISK = 1e-8  # for each kind of test; the room below 1e-6 covers counts that are themselves random
+_RISK_OVER_TIME = 1e-5  # higher, since each stretch holds less evidence
 _TOLERANCE = 0.02  # a relative error this small is not plain disagreement
 _LOCAL_DEPENDENCE = 4  # within one state, allow for small clusters that nobody declared
 _STAKES = 0.5 ** np.arange(1, 18)
@@ -53,6 +58,10 @@ def check_shares(log: Log) -> None:
         _check_weights(log, column)
         if table := _implied_table(log, log.state.names):
             _check_counts(log, table, column, _CURE)
+    if log.min_propensity:
+        _check_least_share(log, log.min_propensity)
+    if log.propensity is not None and log.actions and (periods := Periods.of(log)):
+        _check_over_time(log, periods)
 
 
 def unrounded(log: Log, notes: list[str]) -> Log:
@@ -83,8 +92,11 @@ def _implied_table(log: Log, columns: tuple[str, ...]) -> _Claim | None:
     assert log.propensity is not None
     if len(np.unique(log.propensity[:_GLIMPSE])) > _GLIMPSE * 0.9:
         return None
-    cell = joint_ranks(log.state) if columns else np.zeros(log.steps, dtype=np.int64)
-    if (np.bincount(cell) == 1).sum() > log.steps / 2:  # states too fine to compare within
+    cell = np.zeros(log.steps, dtype=np.int64)
+    if columns:
+        repeats = len(repeating_columns(log)) == len(columns)
+        cell = joint_ranks(log.state) if repeats else np.arange(log.steps)
+    if fine := (np.bincount(cell) == 1).sum() > log.steps / 2:  # too fine to compare within
         columns = (log.available,) if log.available else ()
         cell = log.state.groups(columns)[0]
     if (cells := int(cell.max()) + 1) * len(log.actions) > max(10 * log.steps, 10**6):
@@ -93,7 +105,8 @@ def _implied_table(log: Log, columns: tuple[str, ...]) -> _Claim | None:
     table.put(pair, log.propensity)
     # In a short log of a nearly greedy logger, the rare, other propensities may not have shown.
     unexplored = 0 < (1 - log.propensity).sum() < 20 and table.sum(axis=1).max() > 1.05
-    if unexplored or (table.take(pair) != log.propensity).any():
+    deterministic = fine and log.propensity.min() == 1
+    if unexplored or deterministic or (table.take(pair) != log.propensity).any():
         return None
     return _Claim(cell, table, columns, complete=False)
 
@@ -142,26 +155,88 @@ def _divergence(seen: Floats, declared: Floats) -> Floats:
 
 
 def _check_weights(log: Log, column: str) -> None:
-    """For any action, the mean of (taken / propensity) is at most 1. Bet that it is more."""
+    evidence = _excess_evidence(log, np.zeros(log.steps, dtype=np.int64), 1)[0]
+    if evidence.max() > ln(evidence.size * len(_STAKES) / _RISK):
+        worst = int(evidence.argmax())
+        taken, everywhere = log.action == worst, np.full(log.steps, True)
+        shares = taken.mean(), _implied_share(log, taken)
+        raise _disagreement(log, everywhere, worst, *shares, "", column, _CURE)
+
+
+def _implied_share(log: Log, taken: Bools) -> float:
     assert log.propensity is not None
-    weights = (1 / np.maximum(log.propensity, 1e-30) / (1 + _TOLERANCE)).astype(np.float32)
+    return float(1 / np.mean(1 / log.propensity[taken]))
+
+
+def _excess_evidence(log: Log, group: Ints, groups: int) -> Floats:
+    """For any action, in any group fixed before it, the mean of (taken / propensity) is at most 1.
+
+    This is the best log wealth from bets that it is more, for groups × actions.
+    """
+    assert log.propensity is not None
+    rounding = 0 if log.logging_policy else rounding_of(log.propensity)
+    weights = (1 / (log.propensity + rounding + 1e-30) / (1 + _TOLERANCE)).astype(np.float32)
     levels = weights.view(np.int32).astype(np.int64) >> 14  # cut to 9 bits, so that equals pool
-    group, action, level = pair_up(log.action, levels - levels.min(), int(np.ptp(levels)) + 1)
+    cell, size = group * len(log.actions) + log.action, groups * len(log.actions)
+    pool, own, level = pair_up(cell, levels - levels.min(), int(np.ptp(levels)) + 1)
     weight = ((level + levels.min()) << 14).astype(np.int32).view(np.float32).astype(np.float64)
-    counts, taken = np.bincount(group), np.bincount(log.action, minlength=len(log.actions))
+    counts, taken = np.bincount(pool), np.bincount(cell, minlength=size).reshape(groups, -1)
     wealth = [
-        np.bincount(action, counts * np.log1p(stake * (weight - 1)), len(taken))
-        + (log.steps - taken) * np.log1p(-stake)
+        np.bincount(own, counts * np.log1p(stake * (weight - 1)), size).reshape(groups, -1)
+        + (taken.sum(axis=1, keepdims=True) - taken) * np.log1p(-stake)
         for stake in _STAKES
     ]
-    evidence = np.max(wealth, axis=0) / (log.max_cluster_size or 1)
-    if evidence.max() > ln(np.size(wealth) / _RISK):
-        worst = int(evidence.argmax())
-        share = taken[worst] / log.steps
-        declared = taken[worst] / (counts * weight * (1 + _TOLERANCE))[action == worst].sum()
-        raise _disagreement(
-            log, np.full(log.steps, True), worst, share, declared, "", column, _CURE
-        )
+    return np.max(wealth, axis=0) / (log.max_cluster_size or 1)
+
+
+def _check_over_time(log: Log, periods: Periods) -> None:
+    assert log.when is not None
+    groupings = periods.groups(log.when)
+    period = groupings.pop("period")[0]
+    coarse = [("period", (period * count // PERIODS, count)) for count in (8, 2)]
+    for kind, (group, count) in (*coarse, *groupings.items()):
+        evidence = _excess_evidence(log, group := group[log.episode], count)
+        if evidence.max() > ln(evidence.size * len(_STAKES) / _RISK_OVER_TIME):
+            worst, action = divmod(int(evidence.argmax()), len(log.actions))
+            taken, sizes = log.action == action, np.bincount(group, minlength=count)
+            names = WEEKDAYS if kind == "weekday" else np.arange(count) + (kind == "period")
+            shares = np.bincount(group, taken, count) / np.maximum(sizes, 1)
+            shown = ", ".join(f"{names[k]}: {shares[k]:.0%}" for k in np.flatnonzero(sizes))
+            declared = _implied_share(log, taken & (group == worst))
+            raise DesignError(
+                f"The share of the action {'+'.join(log.actions[action])!r} changes over time, and "
+                f"in {kind} {names[worst]} its propensities imply {declared:.0%}. By {kind}, it is "
+                f"{shown}.",
+                "Give each row the chance that held at its own time, or keep one stretch with "
+                "--where. If one draw served a whole stretch, name the stretches with --cluster.",
+                file=log.source.name,
+                column=log.settings.get("propensity"),
+            )
+
+
+def _check_least_share(log: Log, least: float) -> None:
+    """Overall, and where any one state column has any one value."""
+    opened = np.ones((1, len(log.actions)), dtype=bool)
+    listing = np.zeros(log.steps, dtype=np.int64)
+    if log.available:
+        listing, opened = availability(log.state, log.available, log.actions)
+    for name in (None, *log.state.names):
+        value = binned(log.state.columns[name]) if name else np.zeros(log.steps, dtype=np.int64)
+        cell, _, own = pair_up(value, listing, len(opened))
+        visits = np.bincount(cell)[:, None]
+        counts = np.bincount(cell * len(log.actions) + log.action, None, opened[own].size)
+        seen = np.minimum(counts.reshape(len(own), -1) / visits, least)
+        evidence = _divergence(seen, np.full_like(seen, least)) * visits * opened[own]
+        limit = ln(evidence.size * (1 + len(log.state.names)) / _RISK_OVER_TIME)
+        if evidence.max() / (log.max_cluster_size or 1) > limit:
+            place, action = divmod(int(evidence.argmax()), len(log.actions))
+            raise log.error(
+                int(np.argmax(cell == place)),
+                name,
+                f"In {visits[place, 0]:,} rows like this, {'+'.join(log.actions[action])!r} has a "
+                f"share of {seen[place, action]:.2%}, below the --min-propensity of {least:.2g}.",
+                "Lower that, or list the actions that were open with --available.",
+            )
 
 
 def _disagreement(

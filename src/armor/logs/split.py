@@ -1,106 +1,128 @@
-"""Independent units (episodes, or clusters of them), in an order blind to what they hold."""
+"""A log's training part, sealed off from the part that tests."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from armor.errors import InputError
-from armor.kernel.arrays import Floats, Hashes, Ints, mix, offsets_of
+from armor.kernel.arrays import Ints
+from armor.kernel.order import Order, run_offsets
+from armor.kernel.order import shuffled as shuffled
 from armor.logs.log import Log
+from armor.tables.columns import NumberColumn, Rows, TextColumn
+from armor.tables.source import RowsSource
 
-if TYPE_CHECKING:
-    from armor.logs.shards import Shards
+_AMPLE_PILOT_UNITS, _MOST_PILOT_UNITS = 300, 5000
 
 
 class Split(NamedTuple):
     train: Log
-    rest: Log | Shards  # to test on
-    more: Shards | None = None  # further training episodes, if `train` is only their first shard
+    rest: Any  # to test on: a `Log`, or `Shards`
+    more: Any = None  # `Shards` of further training episodes, if `train` is only their first
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """A log's units in the order in which they are used: training first, testing after.
-
-    Without times, a unit's position is a hash of its id and the seed, so appended units leave
-    the others on their side of any cut. With times, earlier units come first, ties by hash.
-    """
+    """A log's units in the order in which they are used."""
 
     log: Log
-    order: Ints  # episodes, unit by unit
-    offsets: Ints  # unit i is order[offsets[i] : offsets[i + 1]]
-    position: Floats  # rising, in [0, 1)
+    order: Order
 
     @classmethod
     def of(cls, log: Log, seed: int) -> Units:
-        hashes = shuffled(log.unit_id, seed)
-        order = np.argsort(hashes, kind="stable")
-        starts = _starts(hashes[order])
-        if log.time is None:
-            position = position_of(hashes[order[starts]])
-            return cls(log, order, np.append(starts, log.episodes), position)
-        sizes = np.diff(starts, append=log.episodes)
-        began = np.minimum.reduceat(log.time[order], starts)
-        order = order[np.argsort(np.repeat(began, sizes), kind="stable")]
-        offsets = offsets_of(sizes[np.argsort(began, kind="stable")])
-        return cls(log, order, offsets, np.arange(len(starts)) / len(starts))
+        if log.design.in_time_order and log.time is not None:
+            return cls(log, Order.by_time(log.time))
+        return cls(log, Order.by_hash(log.unit_id, seed))
 
     def __len__(self) -> int:
-        return len(self.position)
+        return len(self.order.position)
 
-    def before(self, share: float) -> int:
-        """How many units lie in the first `share` of the order."""
-        return int(np.searchsorted(self.position, share))
+    def first(self, share: float, fewest: int = 0) -> int:
+        """The units in this share of the order, and never fewer than a pilot.
 
-    @property
-    def pilot(self) -> int:
-        """How many units are enough to set up the test of a policy that was fixed in advance."""
-        return min(max(self.before(0.02), min(30, len(self) // 5)), 5000)
-
-    def pilot_split(self) -> Split:
-        return Split(*self.split(self.pilot))
-
-    def split_at(self, share: float) -> Split:
-        return Split(*self.split(self.training(share)))
-
-    def training(self, share: float) -> int:
-        """Never fewer than the pilot, whose units settle how δ is shared."""
-        return max(self.before(share), self.pilot, 1)
-
-    def split(self, first: int) -> tuple[Log, Log]:
-        """The first units and the rest, with at least one on each side."""
+        A pilot sets up the test of policies that were fixed in advance: 2% of the units, and at
+        least 30 or `fewest` where the log can spare them.
+        """
+        least = max(min(30, len(self) // 5), min(fewest, len(self) // 10), 1)
+        pilot = min(max(self.order.before(0.02), least), _MOST_PILOT_UNITS)
         if len(self) < 2:
             raise InputError(
                 "The log has only one independent episode or cluster.",
                 "Log more; if rows are separate episodes, leave out --episode.",
                 file=self.log.source.name,
             )
-        first = min(max(first, 1), len(self) - 1)
-        return self.part(0, first), self.part(first)
+        return self.order.cut(max(self.order.before(share), pilot))
+
+    def split(self, share: float, fewest: int = 0, columns: Sequence[str] = ()) -> Split:
+        """With a `share` of 0, the training part is the pilot. It keeps these further `columns`."""
+        if self.log.design.in_time_order:
+            train, boundary = self.past(share, fewest)
+            return Split(sealed(train, columns), began_from(self.log, boundary))
+        first = self.first(share, fewest)
+        return Split(sealed(self.part(0, first), columns), self.part(first))
+
+    def split_at(self, share: float) -> Split:
+        return self.split(share)
+
+    def past(self, share: float, fewest: int = 0) -> tuple[Log, float]:
+        """In time order: the episodes that end before the test begins, and when that is.
+
+        A logger that learns could pass the outcomes of test episodes on to any still running.
+        """
+        began, ended = self.log.time, self.log.end_time
+        assert began is not None
+        ended, order = began if ended is None else ended, self.order.episodes
+        pilot_ends = np.quantile(ended[order[: self.first(0, fewest)]], 0.5, method="lower")
+        boundary = max(began[order[self.first(share, fewest)]], np.nextafter(pilot_ends, np.inf))
+        if boundary > began.max():
+            problem = "All episodes run at once, and the logger may have learned as they ran."
+            cure = "If it never changed, declare it with --logging-policy, or say --time ''."
+            raise InputError(problem, cure, file=self.log.source.name)
+        return self.log.take(order[ended[order] < boundary]), float(boundary)
 
     def part(self, start: int = 0, stop: int | None = None) -> Log:
         """These units' episodes, in order."""
-        stop = len(self) if stop is None else stop
-        return self.log.take(self.order[self.offsets[start] : self.offsets[stop]])
+        ends = self.order.offsets[[start, len(self) if stop is None else stop]]
+        return self.log.take(self.order.episodes[slice(*ends)])
 
 
-def shuffled(ids: Hashes, seed: int) -> Hashes:
-    return mix(ids ^ mix(np.array([seed % 2**64], dtype=np.uint64)))
+def pilot_units(log: Log) -> int:
+    """A pilot for one given policy is larger if it has states or steps to learn a forecast from."""
+    return _AMPLE_PILOT_UNITS if log.state.names or not log.one_step else 0
 
 
-def position_of(hashes: Hashes) -> Floats:
-    return (hashes >> np.uint64(11)) / 2.0**53
+def began_from(log: Log, time: float) -> Log:
+    assert log.time is not None
+    return log.take(np.flatnonzero(log.time >= time))
+
+
+def sealed(part: Log, columns: Sequence[str] = ()) -> Log:
+    """The same episodes, with no way back to the rest of their source."""
+    rows = _detached(part.rows([*columns, *part.logger.columns]))
+    return replace(
+        part,
+        source=RowsSource(part.source.name, rows),
+        origin=np.arange(part.steps),
+        state=Rows({name: rows.columns[name] for name in part.state.names}, rows.size),
+        next_state=part.next_state and _detached(part.next_state),
+    )
+
+
+def _detached(rows: Rows) -> Rows:
+    """A column of text would otherwise keep the labels of the rows that it was taken from."""
+    columns = dict(rows.columns)
+    for name, column in columns.items():
+        if not isinstance(column, NumberColumn):
+            columns[name] = column = column.trimmed()
+        if isinstance(column, TextColumn):
+            columns[name] = replace(column, codes=column.codes.astype(np.int64))
+    return Rows(columns, rows.size)
 
 
 def unit_offsets(part: Log) -> Ints:
     """Where each unit starts among the episodes of a log that `Units.part` made."""
-    if part.max_cluster_size is None:
-        return np.arange(part.episodes + 1)
-    return np.append(_starts(part.unit_id), part.episodes)
-
-
-def _starts(ids: Hashes) -> Ints:
-    return np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]])[: len(ids)])
+    return run_offsets(part.unit_id) if part.max_cluster_size else np.arange(part.episodes + 1)

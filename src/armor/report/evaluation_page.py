@@ -7,6 +7,7 @@ from armor.atomic import replacing
 from armor.errors import InputError
 from armor.estimators.settings import Methods
 from armor.evaluation.result import Evaluation, PolicyValue
+from armor.inference.power import episodes_needed
 from armor.report import evaluation as words
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
@@ -75,8 +76,7 @@ def _more_data(policy: PolicyValue, result: Evaluation) -> str:
         return "More of the same data will not settle it: log the actions that it takes."
     if policy.gain <= 0:
         return "Its estimate is no better than the baseline's, so more data may not help it."
-    growth = ((policy.gain - policy.gain_lower_bound) / policy.gain) ** 2
-    if growth > 100:
+    margin = policy.gain - policy.gain_lower_bound
+    if (more := episodes_needed(result.episodes, policy.gain, margin, margin / 2)) is None:
         return "To show so small a difference would take over 100 times as many episodes."
-    more = float(f"{result.episodes * max(growth - 1, 0.5):.2g}")
-    return f"If the estimate is right, about {more:,.0f} more episodes would show it."
+    return f"If the estimate is right, a new log of about {more:,} episodes would show it."

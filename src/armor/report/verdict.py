@@ -22,7 +22,7 @@ def terminal(verdict: Verdict) -> Group:
     headline = "ADOPT the new policy" if verdict.adopted else "KEEP your policy"
     parts: list[RenderableType] = [
         text(headline, "bold green" if verdict.adopted else "bold yellow"),
-        text(verdict.reason),
+        text(" ".join([verdict.reason, verdict.policy.remark][: 1 + verdict.adopted])),
         "",
         grid(_figures(verdict)),
     ]
@@ -52,6 +52,8 @@ def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
         (word, figure(verdict.gain, signed=True), f"estimated on {finding.episodes:,} episodes"),
         ("Lower bound", _bound(verdict.lower_bound), f"δ = {verdict.delta:g}; {kind}"),
     ]
+    if finding.test:
+        rows.append(("Decided by", finding.test, ""))
     if finding.worst_model_gain is not None:
         worst = figure(finding.worst_model_gain, signed=True)
         rows.append(("Worst model", worst, "the least gain found in a model that fits the log"))

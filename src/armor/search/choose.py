@@ -7,8 +7,9 @@ import numpy as np
 
 from armor import progress
 from armor.inference.finding import Candidate
-from armor.inference.ladder import Judge
+from armor.inference.tuning import FittedTest
 from armor.logs.log import Log
+from armor.logs.orders import folds
 from armor.logs.split import unit_offsets
 from armor.search.task import Proposal, Search, Task, proposals_of
 
@@ -19,31 +20,30 @@ _DECISIVE = 2  # a lead that further folds would not overturn
 _DOUBT = 0.4  # in what a search expects, as a share of it
 _GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
 _SAFE_START = 3.5  # margins
-_LAST_RUNGS = 5
+_LAST_PROPOSALS = 5
 
-Judging = Callable[[Log], Sequence[Judge]]
+FitTests = Callable[[Log], Sequence[FittedTest]]
 
 
 def propose(
-    task: Task, searches: Mapping[str, Search], judges: Sequence[Judge], judging: Judging
+    task: Task, searches: Mapping[str, Search], tests: Sequence[FittedTest], fit: FitTests
 ) -> list[Candidate]:
-    """The rungs to test, the mildest first."""
+    """The candidates to test, the mildest first."""
     enough = len(unit_offsets(task.log)) > _FEWEST_TO_COMPARE
-    name = _best(task, searches, judging) if enough and len(searches) > 1 else next(iter(searches))
-    weight = _guard_weight(task, searches[name], judging) if enough and len(judges) > 1 else 0
+    name = _best(task, searches, fit) if enough and len(searches) > 1 else next(iter(searches))
+    weight = _guard_weight(task, searches[name], fit) if enough and len(tests) > 1 else 0
     progress.stage(f"Searching ({name})")
-    proposals = proposals_of(searches[name], _guarding(task, judges, weight))
-    return [Candidate(name, proposal.policy) for proposal in proposals[_start(proposals, judges) :]]
+    proposals = proposals_of(searches[name], _guarding(task, tests, weight))
+    return [Candidate(name, proposal.policy) for proposal in proposals[_start(proposals, tests) :]]
 
 
 def _fold(task: Task, fold: int) -> tuple[Task, Log]:
-    offsets = unit_offsets(task.log)
-    held_out = np.repeat(np.arange(len(offsets) - 1) % _FOLDS == fold, np.diff(offsets))
+    held_out = folds(task.log, _FOLDS, task.question.seed) == fold
     rest = task.log.take(np.flatnonzero(~held_out))
-    return replace(task, log=rest, test=None, more=None), task.log.take(np.flatnonzero(held_out))
+    return replace(task, log=rest, more=None), task.log.take(np.flatnonzero(held_out))
 
 
-def _best(task: Task, searches: Mapping[str, Search], judging: Judging) -> str:
+def _best(task: Task, searches: Mapping[str, Search], fit: FitTests) -> str:
     """The search whose mild proposals stand the most standard errors above 0 on held-out folds.
 
     Those figures are noisy, so each is pulled towards what the search itself expected.
@@ -51,8 +51,8 @@ def _best(task: Task, searches: Mapping[str, Search], judging: Judging) -> str:
     seen, expected, variance = np.zeros((3, len(searches)))
     for fold in progress.track(range(_FOLDS), "Comparing searches"):
         rest, held_out = _fold(task, fold)
-        rest, test = replace(rest, most_rungs=2), judging(rest.log)[0].test
-        unchanged = 0 if test.aim.benchmark is None else test.weigh(task.baseline, held_out).gain
+        rest, test = replace(rest, most_rungs=2), fit(rest.log)[0]
+        unchanged = 0 if test.claim.benchmark is None else test.weigh(task.baseline, held_out).gain
         for place, search in enumerate(searches.values()):
             for proposal in proposals_of(search, rest)[-1:]:
                 evidence = test.weigh(proposal.policy, held_out)
@@ -68,52 +68,49 @@ def _best(task: Task, searches: Mapping[str, Search], judging: Judging) -> str:
     return list(searches)[int(np.argmax(merit))]
 
 
-def _guarding(task: Task, judges: Sequence[Judge], weight: float) -> Task:
+def _guarding(task: Task, tests: Sequence[FittedTest], weight: float) -> Task:
     """The task with the guardrails added to its reward."""
     if weight == 0:
         return task
     reward, spread = task.log.reward, task.question.returns(task.log).std()
-    for judge in judges[1:]:
-        own_spread = task.question.returns(judge.train).std() or np.inf
-        reward = reward + weight * spread / own_spread * judge.train.reward
+    for test in tests[1:]:
+        own_spread = test.claim.question.returns(test.train).std() or np.inf
+        reward = reward + weight * spread / own_spread * test.train.reward
     return replace(task, log=replace(task.log, reward=reward), more=None)
 
 
-def _guard_weight(task: Task, search: Search, judging: Judging) -> float:
+def _guard_weight(task: Task, search: Search, fit: FitTests) -> float:
     """The weight whose path holds the most promising policy, on a held-out fold."""
     rest, held_out = _fold(task, 0)
-    judges = judging(rest.log)
-    views = [judge.outcome.view(held_out) for judge in judges]
+    tests = fit(rest.log)
     growth = (max(task.test_episodes, 1) / held_out.episodes) ** 0.5
 
     def promise(weight: float) -> float:
         best = -np.inf
-        for proposal in proposals_of(search, _guarding(rest, judges, weight))[::-2]:
-            weighed = [j.test.weigh(proposal.policy, v) for j, v in zip(judges, views, strict=True)]
-            room = min(
-                judge.room(evidence) for judge, evidence in zip(judges, weighed, strict=True)
-            )
+        for proposal in proposals_of(search, _guarding(rest, tests, weight))[::-2]:
+            weighed = [test.weigh(proposal.policy, held_out) for test in tests]
+            room = min(test.room(evidence) for test, evidence in zip(tests, weighed, strict=True))
             best = max(best, min(room * growth - 1.5, 0) or weighed[0].gain)
         return best
 
     return max(progress.track(_GUARD_WEIGHTS, "Weighing guardrails"), key=promise)
 
 
-def _start(proposals: Sequence[Proposal], judges: Sequence[Judge]) -> int:
-    """The boldest rung that is safe to pass, or else about the likeliest to."""
-    plain = len(judges) == 1 and judges[0].test.aim.benchmark is None
+def _start(proposals: Sequence[Proposal], tests: Sequence[FittedTest]) -> int:
+    """The boldest proposal that is safe to pass, or else about the likeliest to."""
+    plain = len(tests) == 1 and tests[0].claim.benchmark is None
     start, best = 0, -np.inf
     for place, proposal in enumerate(proposals if len(proposals) > 1 else ()):
-        previews = [judge.preview(proposal.policy) for judge in judges]
+        previews = [test.preview(proposal.policy) for test in tests]
         if plain and proposal.expected_gain is not None:
             # The training episodes flatter a policy fitted to them, and so may its own model.
             previews = [replace(previews[0], gain=min(previews[0].gain, proposal.expected_gain))]
-        room = min(judge.room(preview) for judge, preview in zip(judges, previews, strict=True))
+        room = min(test.room(preview) for test, preview in zip(tests, previews, strict=True))
         best = max(best, room)
         if room >= min(max(_SAFE_START, best / 2), best - 0.05 * abs(best)):
             start = place
-            # A path's last rungs lean on rare pairs, whose risk no training episode shows.
-            if room >= _SAFE_START and place >= len(proposals) - _LAST_RUNGS:
+            # A path's last proposals lean on rare pairs, whose risk no training episode shows.
+            if room >= _SAFE_START and place >= len(proposals) - _LAST_PROPOSALS:
                 break
         elif best > 0:
             break

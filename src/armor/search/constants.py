@@ -8,12 +8,21 @@ from armor.policies.table import everywhere
 from armor.search.task import Task
 
 _FEWEST_EFFECTIVE = 10  # episodes; with fewer, a policy is not worth a share of δ
+_FEW = 8  # with more, choosing on a training part can beat sharing δ
 _AMPLE = 1_000_000  # episodes; with more, a search finds a good constant by itself
+
+
+def suffice(found: list[Candidate], task: Task) -> bool:
+    """Whether a search could only repeat these, as it would with no state and one step."""
+    log = task.log
+    stateless = not log.state.names and log.steps == log.episodes and not task.baseline.columns
+    alone = len(task.baseline.keys) == 1 and task.baseline.keys[0] in task.known_actions
+    return stateless and 0 < len(task.known_actions) - alone <= len(found) <= _FEW
 
 
 def constants(task: Task) -> list[Candidate]:
     """Those that differ from the baseline and whose weights are not hopeless."""
-    if task.test_episodes > _AMPLE:
+    if task.test_episodes > _AMPLE or not task.log.actions:
         return []
     log = task.log
     logger, baseline = log.choices(task.logger), log.choices(task.baseline)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from armor.errors import InputError
 from armor.inference.finding import Candidate
 from armor.policies.table import everywhere
 from armor.search.task import Task
@@ -10,6 +11,8 @@ from armor.search.task import Task
 def exploring(candidates: Sequence[Candidate], task: Task, share: float) -> Sequence[Candidate]:
     if share == 0:
         return candidates
+    if not task.log.actions:
+        raise InputError("--explore needs discrete actions.", "Leave it out.")
     log, floor = task.log, dict.fromkeys(task.known_actions, share / len(task.known_actions))
     return [
         Candidate(

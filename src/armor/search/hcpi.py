@@ -20,8 +20,8 @@ from scipy.special import stdtrit
 from armor import progress
 from armor.bounds.cut import TUNING_SHARE, best_cutoff
 from armor.errors import InputError
-from armor.inference.evidence import Aim
-from armor.inference.published import ImportanceTest, scaled_returns, shortfall_scores, weights_from
+from armor.inference.claim import Claim
+from armor.inference.scoring import Scorer
 from armor.kernel.arrays import Floats, Ints
 from armor.search.cells import Cells
 from armor.search.policy_iteration import proposed
@@ -30,6 +30,7 @@ from armor.search.tree import state_cells
 
 _MIXTURES = (0.05, 0.1, 0.2, 0.4, 0.7, 1.0)
 _FIRST_STEP = 1.0  # the largest change to any logit
+_LARGEST_LOG_WEIGHT = 100
 _FEWEST = 4  # episodes
 
 
@@ -94,14 +95,15 @@ class Objective:
     @classmethod
     def of(cls, cells: Cells) -> Objective:
         task, train = cells.task, cells.task.log
-        aim = task.test.aim if task.test else Aim(question=task.question, baseline=task.baseline)
-        returns, width = scaled_returns(train, aim)
+        claim = task.claim or Claim(question=task.question, baseline=task.baseline)
+        score = Scorer.of(train, claim, plain=True)
+        paired = score.pair(task.baseline, train, whole=True)
         shape = (train.episodes, cells.baseline.size)
         pair = cells.index * len(train.actions) + train.action
         visits = sparse.csr_array((np.ones(train.steps), (train.episode, pair)), shape)
-        uses_cut = isinstance(task.test, ImportanceTest) and task.test.bound == "cut"
-        shortfall = shortfall_scores(train, aim)
-        return cls(cells, visits, returns, shortfall, aim.required / width, uses_cut)
+        shortfall = paired.scores(0) + 1 - paired.candidate.scores(paired.returns, 0)
+        required, uses_cut = claim.required / score.width, task.test_name == "cut"
+        return cls(cells, visits, paired.returns, shortfall, required, uses_cut)
 
     def take(self, episodes: Ints) -> Objective:
         return replace(
@@ -121,7 +123,8 @@ class Objective:
         return self.visits @ np.log(np.maximum(self.cells.logger, 1e-300)).ravel()
 
     def weights(self, table: Floats) -> Floats:
-        return weights_from(self.visits @ np.log(np.maximum(table, 1e-300)).ravel() - self._logged)
+        logs = self.visits @ np.log(np.maximum(table, 1e-300)).ravel() - self._logged
+        return np.exp(np.minimum(logs, _LARGEST_LOG_WEIGHT))
 
     def judge(self, weights: Floats) -> tuple[float, Floats]:
         """f, and its slope along the log of each episode's weight, up to a positive factor."""

@@ -7,14 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from armor.inference.evidence import Test
+from armor.inference.claim import Claim
+from armor.inference.scoring import forecast_of
 from armor.kernel.arrays import Floats
 from armor.logs.log import Log
-from armor.logs.policy import policy_for
+from armor.logs.logger_guess import guess_logger
+from armor.logs.policy import as_policy
 from armor.logs.question import Question
 from armor.logs.shards import Shards
-from armor.models.forecast import Forecast, is_measurement
-from armor.models.logger_guess import guess_logger
+from armor.models.encoding import states_repeat
+from armor.models.forecast import Forecast
 from armor.policies.base import DEFER, Policy
 from armor.tables.labels import Key, in_order
 
@@ -25,9 +27,10 @@ class Task:
     baseline: Policy
     question: Question
     test_episodes: int = 0  # how many the test will have
-    test: Test | None = None  # the reward's, made from these episodes
+    claim: Claim | None = None  # what the test will ask of the reward
     most_rungs: int | None = None  # further proposals would go unused
     more: Shards | None = None  # further training episodes, which tables of states count
+    test_name: str | None = None  # if the user named the test
 
     @cached_property
     def logger(self) -> Policy:
@@ -43,23 +46,16 @@ class Task:
     @cached_property
     def is_tabular(self) -> bool:
         """Whether states repeat enough for a table to learn anything."""
-        if any(is_measurement(self.log, name) for name in self.log.state.names):
-            return False
-        return len(self.log.state.groups()[1]) <= max(50, self.log.steps / 5)
+        return states_repeat(self.log)
 
     @cached_property
     def forecast(self) -> Forecast:
-        return Forecast.fit(self.log, self.question)
+        return forecast_of(self.log, self.question)
 
     @cached_property
     def surplus(self) -> Floats:
         """For each step, how far the return from there on beat what its state foretold."""
         return self.forecast.surplus(self.log)
-
-    @property
-    def standing(self) -> Floats:
-        """For each step, how far above the usual its state foretold."""
-        return self.forecast.to_go(self.log) - self.forecast.means[np.minimum(self.log.step, 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +64,7 @@ class Proposal:
     expected_gain: float | None = None  # the search's own belief, used only to compare proposals
 
 
-# Proposals run from the mildest to the boldest, and the test climbs them until one fails.
+# Proposals run from the mildest to the boldest, and they are tested in that order until one fails.
 Search: TypeAlias = Callable[[Task], Sequence[Proposal]]
 
 
@@ -76,6 +72,6 @@ def proposals_of(search: Search, task: Task) -> list[Proposal]:
     """A user's own search may return bare policies or tables, or just one."""
     found: Any = search(task)
     return [
-        item if isinstance(item, Proposal) else Proposal(policy_for(task.log, item))
+        item if isinstance(item, Proposal) else Proposal(as_policy(task.log, item))
         for item in (found if isinstance(found, list | tuple) else [found])
     ]

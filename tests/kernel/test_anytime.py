@@ -3,8 +3,8 @@ from math import exp, log
 import numpy as np
 import pytest
 
-from armor.bounds import blended
-from armor.bounds.blended import Bet, total_lower_bound
+from armor.kernel import anytime
+from armor.kernel.anytime import Bet, total_lower_bound
 from tests.checks import assert_rate_at_most
 
 
@@ -16,16 +16,16 @@ def test_the_bound_is_where_a_plain_sum_of_gamblers_reaches_one_over_delta():
     scores, floors = np.random.default_rng(0).uniform(-1, 2, (2, 40)), (-1.0, -3.0)
     total = total_lower_bound([Bet(scores, floors, prior=0.5)], 0.05)
     wealth = 0
-    for blend, priors in zip(blended._BLENDS, np.exp(blended._LOG_PRIOR), strict=True):
+    for blend, priors in zip(anytime._BLENDS, np.exp(anytime._LOG_PRIOR), strict=True):
         depth, rows = 1 + 2 * blend, (1 - blend) * scores[0] + blend * scores[1]
-        for stake, prior in zip(blended._STAKES, priors, strict=True):
+        for stake, prior in zip(anytime._STAKES, priors, strict=True):
             if stake * depth < 1:
                 charge = (-log(1 - stake * depth) - stake * depth) / depth**2
                 gains = [stake * row - charge * row**2 for row in rows]
                 assert np.all(gains <= np.log1p(stake * rows) + 1e-12)
                 wealth += 0.5 * prior * exp(sum(gains) - stake * total)
     assert wealth == pytest.approx(20)
-    assert np.exp(blended._LOG_PRIOR).sum() == pytest.approx(1)
+    assert np.exp(anytime._LOG_PRIOR).sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("loss_chance", [0.5, 0.01])

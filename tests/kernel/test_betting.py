@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from armor.bounds.hedged import hedged_lower_bound
-from armor.bounds.tape import spread_onto_knots
+from armor.kernel.betting import betting_lower_bound
+from armor.kernel.blocks import spread_onto_knots
 from tests.checks import assert_rate_at_most
 
 
@@ -21,7 +21,7 @@ SAMPLERS = {
 
 
 def bound(scores, delta=0.05, **hints):
-    return hedged_lower_bound(scores, floor=0, delta=delta, mean_range=(0, 1), **hints)
+    return betting_lower_bound(scores, floor=0, delta=delta, mean_range=(0, 1), **hints)
 
 
 @pytest.mark.parametrize("name", SAMPLERS)

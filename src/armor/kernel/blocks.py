@@ -1,6 +1,6 @@
-"""Scores in order, boiled down to what the bet reads of them.
+"""Scores in order, compressed to what a bet reads of them.
 
-Where a sample is cut depends only on its size. So stretches of it can be condensed apart, on any
+Where a sample is cut depends only on its size. So stretches of it can be compressed apart, on any
 machine, and joined into just what the whole would have given.
 """
 
@@ -18,7 +18,7 @@ from armor.kernel.arrays import Floats, Ints
 
 _BLOCK_SHARE = 0.04  # of the rows still to come; stakes change only between blocks
 _KNOTS = 96
-_LEAST_PIECE, _MOST_PIECES = 2**15, 2**16  # a longer block is condensed a piece at a time
+_LEAST_PIECE, _MOST_PIECES = 2**15, 2**16  # a longer block is compressed a piece at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +46,8 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Tape:
-    """A stretch of a sample of `size` scores: raw ones, then condensed pieces, then raw ones."""
+class CompressedScores:
+    """A stretch of a sample of `size` scores: raw ones, then compressed pieces, then raw ones."""
 
     size: int
     start: int
@@ -56,34 +56,44 @@ class Tape:
     tail: Floats = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, scores: Floats) -> Tape:
+    def of(cls, scores: Floats) -> CompressedScores:
         return cls(len(scores), 0, scores)
 
-    def condensed(self) -> Tape:
+    @classmethod
+    def checked(cls, scores: Floats | CompressedScores, floor: float) -> CompressedScores:
+        whole = scores if isinstance(scores, CompressedScores) else cls.of(scores)
+        for block in whole.blocks:
+            if not block.values.min(initial=np.inf) >= floor or np.isnan(block.total):
+                raise ValueError(f"A score lies below the floor of {floor}.")
+        return whole
+
+    def compressed(self) -> CompressedScores:
         """Only scores whose piece reaches beyond this stretch stay raw."""
         cuts = _cuts(self.size)[1] - self.start
         cuts = cuts[(cuts >= 0) & (cuts <= len(self.lead))]
         if self.pieces or len(self.tail) or len(cuts) == 0:
             return self
         lead, *whole, tail = np.split(self.lead, cuts)
-        return Tape(self.size, self.start, lead.copy(), tuple(map(Block.of, whole)), tail.copy())
+        return CompressedScores(
+            self.size, self.start, lead.copy(), tuple(map(Block.of, whole)), tail.copy()
+        )
 
-    def __add__(self, following: Tape) -> Tape:
-        """This tape must start the sample."""
-        own, other = self.condensed(), following.condensed()
+    def __add__(self, following: CompressedScores) -> CompressedScores:
+        """This stretch must start the sample."""
+        own, other = self.compressed(), following.compressed()
         raw = np.concatenate([own.tail, other.lead])
-        seam = Tape(self.size, other.start - len(own.tail), raw).condensed()
+        seam = CompressedScores(self.size, other.start - len(own.tail), raw).compressed()
         pieces = own.pieces + seam.pieces + other.pieces
         return replace(own, pieces=pieces, tail=np.concatenate([seam.tail, other.tail]))
 
-    def __neg__(self) -> Tape:
+    def __neg__(self) -> CompressedScores:
         pieces = (replace(each, total=-each.total, values=-each.values) for each in self.pieces)
         return replace(self, lead=-self.lead, pieces=tuple(pieces), tail=-self.tail)
 
     @cached_property
     def blocks(self) -> list[Block]:
         """Of a whole sample."""
-        (edges, cuts), pieces = _cuts(self.size), self.condensed().pieces
+        (edges, cuts), pieces = _cuts(self.size), self.compressed().pieces
         owned = zip(np.searchsorted(edges, cuts[1:]).tolist(), pieces, strict=True)
         runs = groupby(owned, key=lambda pair: pair[0])
         return [Block.joined([piece for _, piece in run]) for _, run in runs]

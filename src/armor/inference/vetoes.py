@@ -1,0 +1,279 @@
+"""Second opinions on the very policy about to be adopted.
+
+A veto can only lower a bound, or turn adopt into keep or a refusal, so it costs no δ and may be
+approximate. It never leads to another test.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import inf, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+from armor.errors import DesignError
+from armor.estimators.weights import logged_propensity, step_ratios
+from armor.inference.claim import Claim
+from armor.inference.finding import Finding, Guarded, best_of
+from armor.inference.plan import Plan
+from armor.inference.scoring import forecast_of
+from armor.kernel.arrays import Floats, Ints, run_sums
+from armor.kernel.scores import episode_weights
+from armor.logs.log import Log
+from armor.logs.logger_guess import guess_logger
+from armor.logs.periods import PERIODS, Periods
+from armor.logs.shards import Shards, over_chunks
+from armor.logs.split import unit_offsets
+from armor.models.forecast import Forecast
+from armor.policies.base import DEFER, Policy
+from armor.tables.spellings import rounding_of
+
+_PLAINLY = 4.2  # standard errors, before a log is refused
+_SIGN_OF_CHANGE = 2.5  # standard errors, before the latest stretch must pass by itself
+_NEGLIGIBLE = 0.1  # standard errors of flattery
+_EPISODES_PER_GROUP = 300
+_FINEST_ROUNDING = 1e-5
+_FLATTERED = (
+    "the gain does not stand once it is freed of {}. Log each propensity exactly, as it was at "
+    "that moment"
+)
+_STALE = (
+    "the logger may have changed, and the latest {:.0%} of the log does not bear the gain out. "
+    "Give a fixed --baseline, or say --baseline logged to mean the logger's past average"
+)
+
+
+def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -> list[Finding]:
+    """The findings, with the best one checked on each claim. A veto of it stands for them all."""
+    if not findings or log.propensity is None:
+        return list(findings)
+    first = best = best_of(findings, required)
+    sequence = next(each for each in plan.sequences if each.share is best.share)
+    veto, bounds, passes = "", [], best.passes(required)
+    claims: list[Guarded | Finding] = [*best.guardrails, best]
+    for test, found in zip(sequence.tests, claims, strict=True):
+        bound, claim = found.lower_bound, test.claim
+        if bound > -inf and (passes or not _is_exact(log, found.centred)):
+            opinion = SecondOpinion.of(best.candidate.policy, claim, test.train, log)
+            sums = opinion.sums(sequence.episodes)
+            if passes:
+                sums.check_weights(log)
+            bound, why = sums.lowered(bound, found.gain, best.delta, centred=found.centred)
+            if found.lower_bound > claim.required >= bound:
+                veto = veto or _FLATTERED.format(why)
+            if passes and _follows_a_changing_logger(log, claim):
+                veto = veto or sums.stale(claim.required, best.delta)
+        bounds.append(bound)
+    guardrails = (replace(g, lower_bound=b) for g, b in zip(best.guardrails, bounds, strict=False))
+    best = replace(best, lower_bound=bounds[-1], guardrails=tuple(guardrails), chosen=True)
+    return [replace(best if each is first else each, veto=veto * passes) for each in findings]
+
+
+def vetted_interval(
+    log: Log, episodes: Ints, policy: Policy, claim: Claim, lower: float, upper: float
+) -> tuple[float, float]:
+    """The monitor's bounds on a gain, each widened by what may have flattered it."""
+    if len(episodes) < 2 or (log.logging_policy and log.when is None):
+        return lower, upper
+    part, ends = log.take(episodes[np.argsort(log.unit_id[episodes], kind="stable")]), []
+    for bound, own in ((lower, claim), (-upper, replace(claim, reverse=True))):
+        sums = SecondOpinion.of(policy, own, None, log).sums(part)
+        if bound > 0:
+            sums.check_weights(log)
+            # It is read again and again, so only a plain gain in the centred score bears it out.
+            level, centred = claim.question.delta / 100, log.logging_policy is not None
+            bound = sums.lowered(bound, inf, level, centred=centred)[0]
+        ends.append(bound)
+    return ends[0], -ends[1]
+
+
+def _is_exact(log: Log, centred: bool) -> bool:
+    return centred and log.when is None and not _rounding(log)
+
+
+def _rounding(log: Log) -> float:
+    rounding = rounding_of(logged_propensity(log))
+    return 0.0 if log.logging_policy or rounding < _FINEST_ROUNDING or not log.actions else rounding
+
+
+def _follows_a_changing_logger(log: Log, claim: Claim) -> bool:
+    follows = claim.baseline is log.logger or DEFER in claim.baseline.keys
+    may_change = log.design.logger != "fixed" and log.when is not None
+    return follows and may_change and not log.design.averaged and claim.benchmark is None
+
+
+@dataclass(frozen=True, eq=False)
+class SecondOpinion:
+    """The centred score (w − w₀)(G − b), which errors in the propensities hardly move."""
+
+    policy: Policy
+    claim: Claim
+    forecast: Forecast | float  # b
+    periods: Periods | None
+    rounding: float  # half the last decimal place of the propensities, or 0
+    logger: Policy | None  # its table, where the propensities reveal that
+
+    @classmethod
+    def of(cls, policy: Policy, claim: Claim, train: Log | None, log: Log) -> SecondOpinion:
+        """Without a training part, b is the log's mean."""
+        question, rounding = claim.question, _rounding(log)
+        mean = float(question.returns(claim.view(log)).mean()) if train is None else 0.0
+        forecast = mean if train is None else forecast_of(train, question)
+        table = guess_logger(log) if rounding and log.design.logger == "fixed" else None
+        return cls(policy, claim, forecast, Periods.of(log), rounding, table)
+
+    def sums(self, log: Log | Shards) -> Sums:
+        parts = list(over_chunks(log, self._sums, "Checking the result"))
+        return Sums({name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]})
+
+    def _sums(self, log: Log, _: int) -> dict[str, Floats]:
+        claim = self.claim
+        log = claim.view(log, self.policy)
+        returns, valued = claim.question.returns(log), claim.benchmark is not None
+        forecast = self.forecast
+        guess = forecast if isinstance(forecast, float) else forecast.returns(log)[log.offsets[:-1]]
+        ratios = [step_ratios(log, each) for each in (self.policy, claim.baseline)[: 2 - valued]]
+        weights = [episode_weights(each, log.offsets) for each in ratios]
+        excess, residual = weights[0] - (1 if valued else weights[1]), returns - guess
+        score = excess * residual + (returns - (claim.benchmark or 0)) * valued
+        # True propensities may be larger by their rounding.
+        shrink = episode_weights(1 / (1 + self.rounding / logged_propensity(log)), log.offsets)
+        units, sizes = unit_offsets(log), np.diff(unit_offsets(log)).astype(np.float64)
+        columns = [score, returns, *(shrink * weights[side] for side in (0, -1))]
+        by_unit = np.array([sizes, *(run_sums(column, units) for column in columns)])
+        found = {"totals": by_unit.sum(axis=1), "products": by_unit @ by_unit.T}
+        if self.periods and log.when is not None:
+            terms = (None, excess, residual, score, score**2, returns, returns**2)
+            for kind, (group, count) in self.periods.groups(log.when).items():
+                found[kind] = np.array([np.bincount(group, term, count) for term in terms], float)
+        if self.rounding:
+            signed = zip((self.policy, claim.baseline), ratios, weights, (1, -1), strict=False)
+            pull = sum(
+                sign * (weight * residual)[log.episode] * _own_share(log, policy, ratio)
+                for policy, ratio, weight, sign in signed
+            )
+            found["levels"] = self._levels(log, np.asarray(pull))
+        return found
+
+    def _levels(self, log: Log, pull: Floats) -> Floats:
+        """For each value of the propensity: its pull on the gain, count and expected count."""
+        unit = 2 * self.rounding
+        level, count = np.rint(logged_propensity(log) / unit).astype(np.int64), round(1 / unit) + 1
+        expected = np.zeros(count)
+        if self.logger:
+            choices = log.choices(self.logger)
+            table = choices.over(log.actions)
+            mass = table * np.bincount(choices.cell, minlength=len(table))[:, None]
+            expected += np.bincount(
+                np.rint(table / unit).astype(np.int64).ravel(), mass.ravel(), count
+            )
+        return np.array(
+            [np.bincount(level, pull, count), np.bincount(level, None, count), expected]
+        )
+
+
+def _own_share(log: Log, policy: Policy, ratio: Floats) -> Floats:
+    """The part of each ratio that divides by the propensity, and is not deferred."""
+    choices = log.choices(policy)
+    return 1 - np.divide(choices.defer[choices.cell], ratio, np.ones(log.steps), where=ratio > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """A second opinion's sums over the test episodes."""
+
+    sums: dict[str, Floats]
+
+    def _mean(self, place: int) -> tuple[float, float]:
+        """Per episode, with its error: 1 is the score, 2 the return, 3 and 4 the weights."""
+        totals, products = self.sums["totals"], self.sums["products"]
+        mean = totals[place] / totals[0]
+        scatter = products[place, place] - 2 * mean * products[0, place] + mean**2 * products[0, 0]
+        return float(mean), sqrt(max(scatter, 0)) / totals[0]
+
+    def check_weights(self, log: Log) -> None:
+        episodes = self.sums["totals"][0]
+        for name, (mean, error) in (("new policy", self._mean(3)), ("baseline", self._mean(4))):
+            # Too few episodes may by chance all have the same weight.
+            if mean - 1 > _PLAINLY * error + 15 * mean / episodes:
+                raise DesignError(
+                    f"The {name}'s weights average {mean:.3g}, and should average at most 1.",
+                    "Give the probability with which each logged action was really chosen, and "
+                    "leave out no episode because of its actions.",
+                    file=log.source.name,
+                    column=log.settings.get("propensity"),
+                )
+
+    def lowered(
+        self, bound: float, gain: float, delta: float, *, centred: bool
+    ) -> tuple[float, str]:
+        """The bound less what flattered it, unless the centred score bears it out; and why."""
+        (score, error), episodes = self._mean(1), self.sums["totals"][0]
+        biases = {
+            "shares and base rates that change together over time": self._by_time() / episodes,
+            "the rounding of the propensities": self._by_rounding() / episodes,
+        }
+        corrected = score - sum(biases.values())
+        biases["weights that average more than 1"] = 0.0 if centred else gain - score
+        if (flattery := sum(biases.values())) <= _NEGLIGIBLE * error:
+            return bound, ""
+        own = corrected + NormalDist().inv_cdf(delta) * error
+        return min(bound, max(bound - flattery, own)), max(biases, key=biases.__getitem__)
+
+    def _by_time(self) -> float:
+        """What the score owes to periods in which both the weights and the returns were high."""
+        shifts = [0.0]
+        for kind in self.sums.keys() & {"period", "weekday", "hour"}:
+            count, excess, residual = groups = self.sums[kind][:3]
+            most = count.sum() / _EPISODES_PER_GROUP
+            if kind == "period":
+                merged = min(2 ** int(np.log2(max(most, 2))), PERIODS)
+                count, excess, residual = groups.reshape(3, merged, -1).sum(axis=2)
+            if kind == "period" or len(count) <= most:
+                shifts.append(float(np.sum(excess * residual / np.maximum(count, 1))))
+        return max(shifts)
+
+    def _by_rounding(self) -> float:
+        """Each value of the propensity is off by its whole rounding, or as the counts show."""
+        if "levels" not in self.sums:
+            return 0.0
+        pull, count, expected = self.sums["levels"]
+        most = 0.5 / np.maximum(np.arange(len(pull)), 1)
+        shown = np.clip(count / np.maximum(expected, 1e-9) - 1, -most, most)
+        error = np.where(expected > 0, shown, most * np.sign(pull))
+        return max(float(pull @ (error / (1 + error))), 0.0)
+
+    def stale(self, required: float, delta: float) -> str:
+        """Why the gain may not hold against the logger as it is now, if it may not."""
+        count, _, _, *moments = self.sums["period"]
+        error = self._mean(1)[1]
+        alone = moments[1].sum() - moments[0].sum() ** 2 / count.sum()
+        inflation = max(error * count.sum() / sqrt(max(alone, 1e-300)), 1)  # by clusters
+        for periods in (PERIODS // 2, PERIODS // 4, PERIODS // 8, PERIODS // 16):
+            start = min(PERIODS - periods, np.flatnonzero(count)[-1])
+            if min(count[:start].sum(), count[start:].sum()) < 10:
+                continue
+            (gain, error), fall = _compared(count, moments[0], moments[1], start)
+            rise = -_compared(count, moments[2], moments[3], start)[1]
+            if max(fall, rise) > _SIGN_OF_CHANGE * inflation:
+                gain += NormalDist().inv_cdf(delta) * error * inflation
+            elif periods < PERIODS // 4:
+                continue
+            if gain <= required:
+                return _STALE.format(periods / PERIODS)
+        return ""
+
+
+def _compared(
+    count: Floats, total: Floats, squares: Floats, start: int
+) -> tuple[tuple[float, float], float]:
+    """The mean from this period on, with its error; and by how many errors it has fallen."""
+    sides = []
+    for part in (slice(start), slice(start, None)):
+        size = count[part].sum()
+        mean = total[part].sum() / size
+        sides.append((mean, sqrt(max(squares[part].sum() / size - mean**2, 0) / size)))
+    (before, early_error), (after, late_error) = sides
+    return (after, late_error), (before - after) / max(np.hypot(early_error, late_error), 1e-300)

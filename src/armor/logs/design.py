@@ -1,0 +1,101 @@
+"""How a log was made. Every job settles this here, before it looks at any policy."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from armor.errors import DesignError, InputError
+from armor.logs.arrival import check_finished
+from armor.logs.drift import order_of_change
+from armor.logs.log import Design, Log
+from armor.logs.logger_guess import is_explained
+from armor.logs.question import Question
+from armor.logs.randomisation import check_steps, check_units
+from armor.logs.roles import used_columns
+from armor.policies.base import DEFER, Policy
+from armor.policies.columns import ProbabilityColumnsPolicy
+
+
+def settle(
+    log: Log,
+    question: Question,
+    *,
+    markov: bool = False,
+    averaged: bool = False,
+    growing: bool = False,
+    options: bool = False,
+) -> Log:
+    """The log with its `design`, unless it contradicts the way in which it was read.
+
+    With `averaged`, the user means a changing logger's average. A `growing` log is waited for by
+    its reader. With `options`, an action runs on over several steps by design.
+    """
+    if not markov:
+        _check_rows_are_episodes(log, question)
+    if not options:
+        check_steps(log)
+    check_units(log, used_columns(log.source, log.settings))
+    if not growing:
+        check_finished(log)
+    if log.propensity is None or _is_fixed(log):
+        return replace(log, design=Design(averaged=averaged))
+    order = order_of_change(log)
+    if order is not None and log.time is None and averaged:
+        note = "The propensities change along the log, whose order is taken for that of time."
+        log = replace(log, time=order, when=order).noting(note)
+    # Clusters that begin late are not like those that begin early, so they are never cut by time.
+    in_time_order = log.time is not None and np.ptp(log.time) > 0 and not log.max_cluster_size
+    design = Design(
+        logger="may have changed" if order is None else "changed",
+        in_time_order=bool(in_time_order),
+        averaged=averaged,
+    )
+    return replace(log, design=design)
+
+
+def moving_target(log: Log, *policies: Policy) -> InputError | None:
+    """Why no bound can compare these policies, if the logger's changing rules that out."""
+    design, problem = log.design, "The propensities change along the log"
+    if design.logger != "changed":
+        return None
+    if log.max_cluster_size:
+        return DesignError(
+            f"{problem}, so the logger may have passed one cluster's outcomes on to another.",
+            "Keep a stretch in which it did not change, with --where. If it changed by a schedule "
+            "fixed in advance, declare that as --logging-policy, a table by period.",
+            file=log.source.name,
+        )
+    follows = any(policy is log.logger or DEFER in policy.keys for policy in policies)
+    if design.in_time_order and (design.averaged or not follows):
+        return None
+    return DesignError(
+        f"{problem}, so the logger may have been learning, and a policy that beats its past may be "
+        "worse than it is now.",
+        "Give --time and a fixed --baseline; or say --baseline logged to compare with the logger's "
+        "past average.",
+        file=log.source.name,
+    )
+
+
+def _is_fixed(log: Log) -> bool:
+    """Whether one function of the state gives every propensity."""
+    rules = log.logging_policy.rules if log.logging_policy else ()
+    if any(isinstance(rule, ProbabilityColumnsPolicy) for rule in rules):
+        return is_explained(replace(log, logging_policy=None))
+    return is_explained(log)
+
+
+def _check_rows_are_episodes(log: Log, question: Question) -> None:
+    discounted = question.gamma < 1 and question.horizon != 1
+    if log.one_step and (log.next_state is not None or discounted):
+        sign = "--gamma discounts later rewards" if discounted else "each has a next state"
+        unused = "leave out --gamma" if discounted else ""
+        unused += " and " * bool(discounted and log.next_state)
+        unused += "add --next-state ''" * bool(log.next_state)
+        raise DesignError(
+            f"Each row is read as a whole episode, yet {sign}. This test would see only the "
+            "immediate reward.",
+            "Name the episodes with --episode; or say --markov, which joins rows by their "
+            f"--next-state. If only the immediate reward matters, {unused}.",
+            file=log.source.name,
+        )
