@@ -124,8 +124,7 @@ class Delimited:
                 from (select *{values} from read_csv({path}, auto_detect = false,
                 header = false, delim = {literal(separator)}, quote = '"', escape = '"',
                 new_line = '{newline}', allow_quoted_nulls = false, columns = {{{columns}}},
-                max_line_size = {MAX_LINE_BYTES}, buffer_size = {4 * MAX_LINE_BYTES},
-                hive_partitioning = false,
+                max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false,
                 store_rejects = true, rejects_limit = {_MOST_REJECTS})
                 where {is_data if len(cells) > 1 else "c0 is not null"})""")
             if not connection.execute("from reject_errors limit 1").fetchall():

@@ -23,6 +23,7 @@ DECIMAL_MARKS = {
     ",": re.compile(r"-?(?:[0-9]*|[1-9][0-9]{0,2}(?:[. '][0-9]{3})+)(?:,[0-9]+)?(?:e.*)?"),
 }
 _UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
+_WIDE = {0xFEE0 + ord(mark): mark for mark in "-.0123456789"} | {ord("−"): "-"}
 _PLAIN_MARKS = str.maketrans("−’", "-'")  # noqa: RUF001
 # Past 15 characters, a small number's last digits tell only how a float was printed.
 _RESPELLED = re.compile(
@@ -37,7 +38,7 @@ _CLOCK = re.compile(r"([0-9-]{10}[ T])?([0-9]{1,2}):([0-9]{2})(:[0-9]{2})?(?:Z|\
 def label_of(value: Any) -> str:
     """From the value alone. `2.0` is `2` and `1e-3` is `0.001`, but `1.10`, `007` and `NA` stay."""
     if isinstance(value, str):
-        text = value.strip() if value.isascii() else tidy(value)
+        text = value.strip() if value.isascii() else _narrow(tidy(value))
         if not (number := _RESPELLED.fullmatch(text)):
             return text
         if number[1] and number[1] != "-0":
@@ -57,6 +58,11 @@ def label_of(value: Any) -> str:
         text = str(np.array(value, "datetime64[us]")).replace("T", " ")
         return text.removesuffix(".000000").removesuffix(" 00:00:00")
     return text
+
+
+def _narrow(text: str) -> str:
+    """A number in full-width digits, or with a typeset minus, in ASCII."""
+    return narrow if PLAIN_NUMBER.fullmatch(narrow := text.translate(_WIDE)) else text
 
 
 def labels_of(values: Sequence[Any]) -> list[str]:

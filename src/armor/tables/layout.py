@@ -17,7 +17,7 @@ from armor.tables.spellings import NUMBER, evident_mark, unguarded
 SAMPLE_ROWS = 200
 Row = Sequence[str]
 _FLOAT = re.compile(r"(?=.{16})-?[0-9]{1,7}\.[0-9]+")
-_NOTE = re.compile(r"\(\d+ rows?|(?:sources?|notes?) ?:|[*#†]+ ?\w+ \w", re.IGNORECASE)
+_NOTE = re.compile(r"```|\(\d+ rows?|(?:sources?|notes?) ?:|[*#†]+ ?\w+ \w", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Layout:
                 break
             if filled_width(row):
                 apart = back < len(rows) and not filled_width(rows[-back - 1])
-                if not re.search(r"\S \S", row[0]):
+                if not re.search(r"\S \S|^```", row[0]):
                     break
                 count = back if apart or _NOTE.match(row[0]) else count
         return count
