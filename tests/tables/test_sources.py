@@ -17,7 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from armor import InputError, read_policy
-from armor.tables import delimited, parquet, read
+from armor.tables import cells as csv_cells
+from armor.tables import parquet, read
+from armor.tables.files import without_secrets
 from armor.tables.frames import original, with_columns
 from armor.tables.parquet import ParquetFiles
 from armor.tables.read import batches, open_table
@@ -155,6 +157,10 @@ def test_remote_files_folders_and_globs():
         open_table("nowhere://bucket/log.csv")
 
 
+def test_a_urls_secrets_are_not_recorded():
+    assert without_secrets("sftp://ann:key@host/a.csv?signature=1/2") == "sftp://host/a.csv"
+
+
 @given(
     st.lists(st.lists(st.text('a1,"\r\n é', max_size=4), min_size=2, max_size=2), max_size=12),
     st.sampled_from(["\n", "\r\n"]),
@@ -175,7 +181,7 @@ def test_batches_and_stretches_know_their_rows(tmp_path, monkeypatch):
     for module, name in [
         (read, "BATCH_BYTES"),
         (parquet, "BLOCK_BYTES"),
-        (delimited, "BLOCK_BYTES"),
+        (csv_cells, "BLOCK_BYTES"),
     ]:
         monkeypatch.setattr(module, name, 64)
     text = "Title\n\nk,x\n" + "".join(f"{k},{k / 7}\n" + "\n" * (k == 3) for k in range(40))
@@ -190,6 +196,20 @@ def test_batches_and_stretches_know_their_rows(tmp_path, monkeypatch):
     assert original(whole, "x").tolist() == [str(k / 7) for k in range(40)]
     with pytest.raises(InputError, match="row 45: The header has 2 cells, but this row has 3"):
         open_table(saved(tmp_path, text + "1,2,3\n"))
+
+
+def test_many_short_files_keep_their_own_rows(tmp_path):
+    bodies = ["1,a\n\n2,b\n", "", '3,"c\nd"\n \nx,e\n']
+    for day, body in enumerate(bodies):
+        saved(tmp_path, "k,x\n" + body, f"day={day}/part.csv")
+    table = open_table(tmp_path)
+    assert cells(table) == {"k": list("123x"), "x": ["a", "b", "c\nd", "e"], "day": list("0022")}
+    assert original(table, "k").tolist() == list("123x")
+    with pytest.raises(InputError, match=r"day=2.part\.csv, row 4, column 'k'"):
+        table.numbers("k")
+    saved(tmp_path, "k,x\n1,a\n2,b\n3\n", "day=1/part.csv")
+    with pytest.raises(InputError, match=r"day=1.part\.csv, row 4: The header has 2"):
+        open_table(tmp_path)
 
 
 def test_a_column_may_be_called_file_row_number(tmp_path):

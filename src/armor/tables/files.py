@@ -39,6 +39,13 @@ def path_of(location: str) -> Path:
     return path
 
 
+def without_secrets(location: str) -> str:
+    """For the record: a URL without its password or signature."""
+    if not re.match(r"\w{2,}://", location):
+        return location
+    return re.sub(r"(?<=://)[^/@]*:[^/@]*@|\?[^/]*=.*", "", location)
+
+
 def files_of(location: str) -> list[Path]:
     """The file, the files in a folder or the matches of a glob, in natural order."""
     path: Any = path_of(location)

@@ -28,6 +28,7 @@ class Layout:
     header_lines: int  # more, where cells hold line breaks
     mark: str | None  # of decimals
     doubts: dict[str, str]
+    is_padded: bool  # with a space after the separator
     floats: tuple[int, ...]  # the columns that seem to hold floats printed in full
 
     @classmethod
@@ -61,7 +62,16 @@ class Layout:
             if len(set(filter(_FLOAT.fullmatch, cells))) > 4
         )
         lines = place + 1 + sum(map(len, above))
-        return cls(separator, header, place + 1, lines, mark, doubts, floats)
+        return cls(
+            separator,
+            header,
+            place + 1,
+            lines,
+            mark,
+            doubts,
+            f"{separator} " in text[:9999],
+            floats,
+        )
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsInt
+from typing import Any, SupportsInt
 
 import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Ints, offsets_of
 from armor.tables.columns import Rows
-from armor.tables.files import files_of, is_path, path_of, read_bytes
+from armor.tables.delimited import Delimited
+from armor.tables.files import files_of, is_path, path_of, read_bytes, without_secrets
 from armor.tables.read import format_of
 from armor.tables.source import RowsSource, Source
 from armor.tables.stack import Stack
-
-if TYPE_CHECKING:
-    from armor.tables.delimited import Delimited
 
 BLOCK_BYTES = 2**23
 
@@ -33,11 +31,12 @@ class _Piece:
     first: int = 0  # the rows of the file before it
 
     def read(self, rows: range) -> Source:
+        from armor.tables.cells import read_block
         from armor.tables.typed import read_parquet
 
         if self.csv is None:
             return read_parquet(self.path, rows)
-        return self.csv.table([next(self.csv.blocks(BLOCK_BYTES, self.start))], self.first, rows)
+        return read_block(next(self.csv.blocks(BLOCK_BYTES, self.start)), self.first, rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ class ParquetFiles:
         else:
             return None
         offsets = offsets_of(np.array([piece.size for piece in pieces]))
-        return cls(name, files, tuple(pieces), offsets, found != [path_of(name)])
+        return cls(without_secrets(name), files, tuple(pieces), offsets, found != [path_of(name)])
 
     @property
     def size(self) -> int:
@@ -108,12 +107,13 @@ def _lines(path: Path) -> float:
 
 
 def _blocks(path: Path) -> list[_Piece]:
-    from armor.tables.delimited import Delimited
+    from armor.tables.cells import read_block
 
     file, pieces, first = Delimited(str(path), path), [], 0
     for block in file.blocks(BLOCK_BYTES):
-        pieces.append(_Piece(path, file.table([block]).size, file, block.start, first))
+        pieces.append(_Piece(path, read_block(block).size, file, block.start, first))
         first += pieces[-1].size
+    del file.head  # which would travel to every worker
     return pieces
 
 

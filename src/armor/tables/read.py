@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from io import IOBase
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from armor import progress
 from armor.errors import InputError
+from armor.tables.delimited import Delimited
 from armor.tables.files import (
     decoded,
     files_of,
@@ -18,6 +20,7 @@ from armor.tables.files import (
     path_of,
     read_bytes,
     reading,
+    without_secrets,
 )
 from armor.tables.frames import frame_of
 from armor.tables.source import Source
@@ -44,9 +47,9 @@ def open_table(source: Any, sheet: str | None = None) -> Source:
         return _open_stream(source) if isinstance(source, IOBase) else frame_of(source)
     name = os.fspath(source)
     files = files_of(name)
-    parts = [_open_file(path, sheet) for path in progress.track(files, "Reading files")]
+    parts = list(_open_files(progress.track(files, "Reading files"), sheet))
     table = parts[0] if files == [path_of(name)] else Stack(name, parts)
-    table.files = tuple(files)
+    table.name, table.files = without_secrets(table.name), tuple(files)
     return table
 
 
@@ -63,11 +66,11 @@ def batches(source: Any, sheet: str | None = None) -> Iterator[Source]:
 
 
 def _batches_of(path: Path, sheet: str | None) -> Iterator[Source]:
-    from armor.tables import delimited, typed
+    from armor.tables import cells, typed
 
     _check_sheet(kind := format_of(path), sheet, str(path))
     if kind == "csv":
-        yield from delimited.Delimited(str(path), path).batches(BATCH_BYTES)
+        yield from cells.read_batches(Delimited(str(path), path), BATCH_BYTES)
     elif kind == "parquet":
         for first in range(0, max(typed.parquet_rows(path), 1), BATCH_ROWS):
             yield typed.read_parquet(path, range(first, first + BATCH_ROWS))
@@ -83,8 +86,18 @@ def format_of(path: Path) -> str:
     return "parquet" if start.startswith(b"PAR1\x15") else "json" if _JSON.match(start) else "csv"
 
 
+def _open_files(files: Iterable[Path], sheet: str | None) -> Iterator[Source]:
+    from armor.tables import cells
+
+    for kind, paths in groupby(files, format_of):
+        if kind == "csv" and sheet is None:
+            yield from cells.read_each(Delimited(str(path), path) for path in paths)
+        else:
+            yield from (_open_file(path, sheet) for path in paths)
+
+
 def _open_file(path: Path, sheet: str | None) -> Source:
-    from armor.tables import delimited, typed
+    from armor.tables import cells, typed
 
     _check_sheet(kind := format_of(path), sheet, name := str(path))
     match kind:
@@ -99,16 +112,16 @@ def _open_file(path: Path, sheet: str | None) -> Source:
         case "workbook":
             from armor.tables.workbook import sheet_as_csv
 
-            return delimited.Delimited(name, sheet_as_csv(path, sheet), ",").table()
+            return cells.read_csv(Delimited(name, sheet_as_csv(path, sheet), ","))
         case "pickle":
             problem = "This is a pickle, and opening one runs whatever code it holds."
             raise InputError(problem, "Save the data as Parquet or CSV.", file=name)
-    return delimited.Delimited(name, path).table()
+    return cells.read_csv(Delimited(name, path))
 
 
 def _open_stream(stream: Any) -> Source:
     """CSV or JSON."""
-    from armor.tables import delimited, typed
+    from armor.tables import cells, typed
 
     with reading(name := str(getattr(stream, "name", "the stream"))):
         content = stream.read()
@@ -116,7 +129,7 @@ def _open_stream(stream: Any) -> Source:
     if _JSON.match(content):
         table: Source = typed.read_json(name, decoded(content, name))
     else:
-        table = delimited.Delimited(name, content).table()
+        table = cells.read_csv(Delimited(name, content))
     table.checksum = sha256(content).hexdigest()
     return table
 

@@ -75,12 +75,14 @@ def translating(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def on_disk(content: bytes, name: str) -> Iterator[str]:
-    """A path for a query, since DuckDB reads text only from files."""
+def on_disk(contents: Sequence[bytes], name: str) -> Iterator[str]:
+    """A list of paths for a query, since DuckDB reads text only from files."""
     try:
         with TemporaryDirectory(prefix="armor-") as folder:
-            (path := Path(folder, "rows")).write_bytes(content)
-            yield path_literal(path)
+            paths = [Path(folder, str(place)) for place in range(len(contents))]
+            for path, content in zip(paths, contents, strict=True):
+                path.write_bytes(content)
+            yield f"[{', '.join(map(path_literal, paths))}]"
     except OSError as error:
         problem = f"Cannot use the temporary folder: {error.strerror}."
         raise InputError(problem, "Make room there, or set TMPDIR.", file=name) from None
@@ -203,9 +205,9 @@ class SqlTable(Source):
             sql = rf"regexp_replace({sql}::varchar, '(\.\d*[1-9])0+$', '\1')"
         return self._from_text(f"coalesce({sql}::varchar, '')")
 
-    def as_number(self, sql: str) -> str:
+    def as_number(self, cell: str) -> str:
         """The cell, written like 1234.5 if it is a number."""
-        return sql
+        return cell
 
     def typed(self, codes: Ints, cells: Sequence[str]) -> Column:
         """The column of these distinct cells. The short cuts below give what this would."""

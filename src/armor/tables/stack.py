@@ -1,6 +1,7 @@
 """Several files as one table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, SupportsInt
 from urllib.parse import unquote
@@ -67,8 +68,13 @@ class Stack(Source):
 
 def joined(columns: Sequence[Column]) -> Column:
     """One after another, with every label as it was."""
-    if len(columns) == 1:
-        return columns[0]
+    if len(columns) == 1:  # `trimmed` may have narrowed its codes
+        only = columns[0]
+        return (
+            replace(only, codes=only.codes.astype(np.int64))
+            if isinstance(only, TextColumn)
+            else only
+        )
     if len(times := [each.values for each in columns if isinstance(each, TimeColumn)]) == len(
         columns
     ):

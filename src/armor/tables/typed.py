@@ -43,7 +43,7 @@ def parquet_rows(path: Path) -> int:
 def read_json(name: str, text: str) -> SqlTable:
     """One object a line, or an array of objects."""
     connection = connect()
-    with on_disk(text.encode(), name) as path, translating(name):
+    with on_disk([text.encode()], name) as path, translating(name):
         found = connection.sql(f"""from read_json({path}, records = true, sample_size = -1,
             maximum_depth = 8, field_appearance_threshold = 0, map_inference_threshold = 1000)""")
         kinds = zip(found.columns, map(_as_written, found.types), strict=True)

@@ -9,7 +9,7 @@ from typing import Any
 from armor.errors import InputError
 from armor.logs.formats import dicts, dsjson, hdf5, minari, rllib, vw
 from armor.logs.formats.converted import Converted
-from armor.tables.files import files_of, kind_of, read_bytes
+from armor.tables.files import files_of, kind_of, read_bytes, without_secrets
 from armor.tables.read import format_of, open_table
 
 _DSJSON = re.compile(r'"(_label|_label_cost|_label_ca|_labelIndex|_outcomes|_multi)"\s*:', re.I)
@@ -25,7 +25,7 @@ def open_log(source: Any, sheet: str | None = None) -> Converted:
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         files = files_of(name)
-        if sheet is None and (converted := _from_files(name, files)):
+        if sheet is None and (converted := _from_files(without_secrets(name), files)):
             converted.table.files = tuple(files)
             return converted
     table = open_table(source, sheet)

@@ -46,7 +46,7 @@ def read(name: str, folder: Path) -> Converted:
 
 def _from_table(path: Path) -> dict[str, Any]:
     """Every column has one row more than there are steps; only the observation's is real."""
-    table = open_table(path)
+    table = open_table(str(path))
     return {
         name + column.removeprefix(own): _values(table, column)[: None if name == "obs" else -1]
         for own, name in _NAMES.items()
