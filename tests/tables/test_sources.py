@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 
 from armor import InputError, read_policy
 from armor.tables import cells as csv_cells
-from armor.tables import parquet, read
+from armor.tables import read, stretches
 from armor.tables.files import without_secrets
 from armor.tables.frames import original, with_columns
-from armor.tables.parquet import ParquetFiles
 from armor.tables.read import batches, open_table
+from armor.tables.stretches import Stretches
 from armor.tables.write import table_writer
 from tests.tables.test_labels import spelled
 
@@ -147,7 +147,7 @@ def test_remote_files_folders_and_globs():
         assert table.checksum == open_table(io.StringIO(TEXT)).checksum
         for source in ("memory://bucket/logs", "memory://bucket/logs/*/*.parquet"):
             assert (
-                cells(open_table(source)) == cells(ParquetFiles.of(source).stretch(0, 6)) == twice
+                cells(open_table(source)) == cells(Stretches.of(source).stretch(0, 6)) == twice
             )
         with pytest.raises(InputError, match="Did you mean 'logs'"):
             open_table("memory://bucket/logz")
@@ -180,7 +180,7 @@ def test_blocks_of_any_size_hold_the_cells_that_were_written(tmp_path_factory, r
 def test_batches_and_stretches_know_their_rows(tmp_path, monkeypatch):
     for module, name in [
         (read, "BATCH_BYTES"),
-        (parquet, "BLOCK_BYTES"),
+        (stretches, "BLOCK_BYTES"),
         (csv_cells, "BLOCK_BYTES"),
     ]:
         monkeypatch.setattr(module, name, 64)
@@ -188,8 +188,8 @@ def test_batches_and_stretches_know_their_rows(tmp_path, monkeypatch):
     whole = open_table(path := saved(tmp_path, text))
     assert whole.numbers("x").tolist() == [k / 7 for k in range(40)]
     assert [batch.row_number(batch.size - 1) for batch in batches(path)][-1] == 44
-    assert ParquetFiles.of(path, 1000) is None
-    files = ParquetFiles.of(path, 10)
+    assert Stretches.of(path, 1000) is None
+    files = Stretches.of(path, 10)
     assert len(files.pieces) > 5
     assert cells(files.stretch(7, 33)) == {name: own[7:33] for name, own in cells(whole).items()}
     assert files.error(39, "x", "", "").row == 44
@@ -214,7 +214,7 @@ def test_many_short_files_keep_their_own_rows(tmp_path):
 
 def test_a_column_may_be_called_file_row_number(tmp_path):
     pl.DataFrame({"file_row_number": [9, 8, 7]}).write_parquet(tmp_path / "a.parquet")
-    assert cells(ParquetFiles.of(tmp_path / "a.parquet").stretch(1, 3)) == {
+    assert cells(Stretches.of(tmp_path / "a.parquet").stretch(1, 3)) == {
         "file_row_number": ["8", "7"]
     }
 

@@ -162,6 +162,8 @@ def frame_of(data: Any) -> Source:
             return Frame(_by_column(rows))
     import narwhals as nw
 
+    if hasattr(data, "dask"):  # Narwhals is handing Dask over to a plug-in
+        data = data.compute()
     try:
         frame = nw.from_native(data, pass_through=True)
         frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
