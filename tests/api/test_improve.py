@@ -61,11 +61,11 @@ def test_any_baseline_can_be_beaten(log):
 
 
 def test_keep_returns_the_baseline_and_says_how_much_more_is_needed():
-    verdict = armor.improve(SHOP.simulate(150), return_range=(0, 1))
+    verdict = armor.improve(SHOP.simulate(800, seed=500), return_range=(0, 1))
     assert not verdict.adopted
     assert np.array_equal(SHOP.table(verdict.policy), SHOP.logging)
-    assert verdict.more_episodes >= 75
-    assert f"{verdict.more_episodes:,} more episodes" in verdict.reason
+    assert verdict.more_episodes > 800
+    assert f"A new log of about {verdict.more_episodes:,} episodes" in verdict.reason
 
 
 def test_shuffling_rows_changes_nothing(log):
@@ -102,7 +102,7 @@ def test_costs_are_rewards_turned_over(log):
 
 def test_test_episodes_never_reach_the_search(log):
     units = Units.of(log, 0)
-    is_test = ~np.isin(log.origin, units.part(0, units.before(TRAIN_SHARE)).origin)
+    is_test = ~np.isin(log.origin, units.part(0, units.first(TRAIN_SHARE)).origin)
     other = replace(log, reward=log.reward * ~is_test, action=np.where(is_test, 0, log.action))
     other = replace(other, propensity=np.where(is_test, 0.3, log.propensity))
 

@@ -84,11 +84,11 @@ def test_the_search_counts_every_training_shard(folder):
     question = Question(**UNIT)
     scan = armor.scan_log(folder, **READING, **SMALL_SHARDS)
     with open_in_shards(scan, question, None, shardable=True, policies=[]) as (head, sharded):
-        train, rest, more = sharded.split_at(0.4)
+        train, rest, more = sharded.split(0.4)
         counted = Cells.of_states(Task(train, head.logger, question, more=more))
         game, advantage = Game(counted), advantages(counted)
     log = armor.read_log(folder, **READING)
-    early, late = Units.of(log, 0).split_at(0.4)[:2]
+    early, late = Units.of(log, 0).split(0.4)[:2]
     whole = Cells.of_states(Task(early, log.logger, question))
     assert len(more.parts) > 1
     assert (counted.episodes, rest.episodes) == (early.episodes, late.episodes)

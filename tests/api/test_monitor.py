@@ -155,7 +155,7 @@ def test_clusters_that_keep_growing_are_not_taken_for_independent_rows():
             log = armor.read_log(pd.concat([homes] * size), **reading)
             options = {"delta": 0.2, **UNIT}
             wrong += armor.monitor(log, NEW, **options).status != "not yet known"
-        alone = replace(log, unit_id=np.arange(log.episodes), max_cluster_size=None)
+        alone = replace(log, unit_id=log.episode_id, max_cluster_size=None)
         with suppress(armor.InputError):
             naive += armor.monitor(alone, NEW, **options).status != "not yet known"
     assert wrong <= 1 < naive

@@ -36,7 +36,7 @@ def test_f_is_the_estimate_if_the_test_would_pass_and_else_the_bound(test, size,
     log, returns = cells.task.log, objective.returns
     weights = episode_weights(step_ratios(log, cells.policy(table)), log.offsets)
     assert_allclose(objective.weights(table), weights)
-    bound = BOUNDS[test.bound].predicted((weights - 1) * returns, size, floor=-1)
+    bound = BOUNDS[test].predicted((weights - 1) * returns, size, floor=-1)
     estimate = np.average(returns, weights=weights) - returns.mean()
     assert (bound > 0) == passes
     assert objective.judge(weights)[0] == pytest.approx(estimate if passes else bound)
@@ -79,7 +79,7 @@ def test_it_improves_the_shop(folds, test):
 def test_the_test_part_never_alters_the_candidate():
     log = SHOP.simulate(2000)
     units = Units.of(log, 0)
-    held_out = np.isin(log.episode, units.order[units.before(0.2) :])
+    held_out = np.isin(log.episode, units.order.episodes[units.first(0.2) :])
     tables = [
         SHOP.table(
             armor.improve(

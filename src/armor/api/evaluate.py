@@ -49,11 +49,9 @@ def evaluate(
         log,
         sharded,
     ):
-        averaged, options = (
-            baseline == "logged" if isinstance(baseline, str) else False,
-            methods.option_start,
-        )
-        log = settle(log, question, averaged=averaged, options=bool(options))
+        # Without times, a logger that changed is taken for several whose logs were pooled.
+        averaged = log.time is None or (isinstance(baseline, str) and baseline == "logged")
+        log = settle(log, question, averaged=averaged, options=bool(methods.option_start))
         return _evaluation(log, sharded, specs, question, methods)
 
 

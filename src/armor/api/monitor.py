@@ -21,7 +21,7 @@ from armor.logs.options import Reading
 from armor.logs.policy import as_policy
 from armor.logs.provenance import check_unseen
 from armor.logs.question import Question
-from armor.logs.read import read_log
+from armor.logs.read import TooEarlyError, read_log
 from armor.options import keywords, name_of, split_options
 from armor.policies.base import DEFER, Policy
 from armor.policies.holdout import SHARE
@@ -76,9 +76,10 @@ def monitor(log: Any, policy: Any, **options: Any) -> Watch:
     keywords are the fields of `Question` and `Watching`.
     """
     question, watching, reading = split_options(options, Question, Watching, Reading)
-    log = settle(read_log(log, **keywords(reading)), question, growing=True)
+    log, started = _read(log, keywords(reading))
+    log = settle(log, question, growing=True)
     low, high = question.required_limits(log)
-    episodes = settled(log, question.horizon)
+    episodes = settled(log, question.horizon)[: None if started else 0]
     question.check(log.take(np.sort(episodes)))
     policy = as_policy(log, policy)
     baseline, baseline_name = _baseline(log, policy, watching)
@@ -118,6 +119,14 @@ def monitor(log: Any, policy: Any, **options: Any) -> Watch:
         assumptions=_assumptions(log, question, policy, held_out=bool(deployment)),
         notes=_notes(log, [] if deployment else weights, waiting),
     )
+
+
+def _read(source: Any, reading: dict[str, Any]) -> tuple[Log, bool]:
+    """The log, and whether any episode is old enough to count."""
+    try:
+        return read_log(source, **reading), True
+    except TooEarlyError:
+        return read_log(source, **reading | {"wait": 0}), False
 
 
 def _baseline(log: Log, policy: Policy, watching: Watching) -> tuple[Policy, str]:

@@ -5,7 +5,7 @@ from cyclopts import Parameter
 from armor.api.monitor import Watching, monitor
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions
-from armor.logs.read import read_log
+from armor.logs.read import scan_log
 from armor.options import keywords
 
 
@@ -31,5 +31,5 @@ def run(
         Print the answer as JSON, and nothing else.
     """
     with showing_progress():
-        watch = monitor(read_log(log, **keywords(reading)), policy, **keywords(question, watching))
+        watch = monitor(scan_log(log, **keywords(reading)), policy, **keywords(question, watching))
     show(watch, json)

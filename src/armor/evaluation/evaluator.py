@@ -119,7 +119,8 @@ class Evaluator:
     def _require_plain_log(self, target: Target) -> None:
         if self.incomplete:
             raise UndefinedError(_INCOMPLETE)
-        if target.log.design.logger == "changed":
+        exact = self.bounder and self.bounder.guarantee != "approximate"
+        if exact and target.log.design.logger == "changed" and "time" in target.log.settings:
             raise UndefinedError("The logger changes along the log, which only the default allows.")
 
     def _gain(self, target: Target, found: Diagnostics) -> float:

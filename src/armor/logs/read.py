@@ -35,6 +35,10 @@ _LARGEST = 1e100
 _MOST_ROWS = 50_000_000
 
 
+class TooEarlyError(NoEpisodeError):
+    """--wait left nothing."""
+
+
 def read_log(source: Any, **options: Any) -> Log:
     """Read and check a log from a file, folder, glob, data frame or dict of columns.
 
@@ -43,7 +47,9 @@ def read_log(source: Any, **options: Any) -> Log:
     """
     (reading,) = split_options(options, Reading)
     if isinstance(source, Scan):
-        given = {name: value for name, value in options.items() if value is not None}
+        given = {
+            name: value for name, value in options.items() if value is not getattr(Reading, name)
+        }
         source, reading = source.source, replace(source.reading, **given)
     if isinstance(source, Log):
         return _amended(source, reading)
@@ -183,7 +189,7 @@ def _truncated(
 def _waited(log: Log, wait: float | str, latest: float | None) -> Log:
     if (log := waited(log, wait, latest)).episodes == 0:
         problem = f"No episode began {wait} or more before the log's end."
-        raise NoEpisodeError(problem, "Log for longer, or shorten --wait.", file=log.source.name)
+        raise TooEarlyError(problem, "Log for longer, or shorten --wait.", file=log.source.name)
     count = f"{log.waiting:,} " * (latest is None)
     note = f"The {count}episodes that began less than {wait} before the log's end are left out."
     return log.noting(note) if log.waiting or latest is not None else log

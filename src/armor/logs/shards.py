@@ -93,7 +93,7 @@ class Sharded:
         return self._of(self.parts)
 
     def split(self, share: float, fewest: int = 0, columns: Sequence[str] = ()) -> Split:
-        units = Units.of(self.head, self.seed)
+        units = replace(Units.of(self.head, self.seed), whole=self.shards.units)
         if self.head.design.in_time_order:
             train, boundary = units.past(share, fewest)
             return Split(sealed(train, columns), self._since(boundary))

@@ -31,6 +31,7 @@ class Units:
 
     log: Log
     order: Order
+    whole: int = 0  # the units of the whole log, if this is its first shard
 
     @classmethod
     def of(cls, log: Log, seed: int) -> Units:
@@ -47,7 +48,8 @@ class Units:
         A pilot sets up the test of policies that were fixed in advance: 2% of the units, and at
         least 30 or `fewest` where the log can spare them.
         """
-        least = max(min(30, len(self) // 5), min(fewest, len(self) // 10), 1)
+        units = self.whole or len(self)
+        least = max(min(30, units // 5), min(fewest, units // 10), 1)
         pilot = min(max(self.order.before(0.02), least), _MOST_PILOT_UNITS)
         if len(self) < 2:
             raise InputError(
