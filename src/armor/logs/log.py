@@ -47,6 +47,7 @@ class Log:
     state: Rows  # what a policy may look at, the `available` column included
     next_state: Rows | None = None  # under the same names; meaningless where the episode ended
     available: str | None = None
+    adjust: Rows | None = None  # known before each action, and hidden from every search's policy
 
     action_columns: tuple[str, ...]
     actions: tuple[Key, ...]  # those logged or declared; empty if actions are continuous
@@ -128,9 +129,10 @@ class Log:
             for name in names
             if (values := getattr(self, name)) is not None
         }
-        next_state = self.next_state and self.next_state.take(steps)
-        state = self.state.take(steps)
-        return replace(self, offsets=offsets, state=state, next_state=next_state, **parts)
+        for name in ("state", "next_state", "adjust"):
+            if (rows := getattr(self, name)) is not None:
+                parts[name] = rows.take(steps)
+        return replace(self, offsets=offsets, **parts)
 
     def with_actions(self, keys: Sequence[Key]) -> Log:
         """The same log, knowing of these actions too."""

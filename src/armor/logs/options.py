@@ -15,6 +15,8 @@ class Reading:
     ----------
     state
         The columns that a policy may look at, as A,B,C or a pattern like 'obs_*'.
+    adjust
+        Columns known before the action, used against confounding and noise. No policy reads them.
     action
         The column of the action taken, or several as A,B.
     reward
@@ -58,6 +60,7 @@ class Reading:
     """
 
     state: str | None = None
+    adjust: str | None = None
     action: str | None = None
     reward: str | None = None
     cost: str | None = None

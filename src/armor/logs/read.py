@@ -129,6 +129,7 @@ def log_from(converted: Converted, reading: Reading, latest: float | None = None
         state=state,
         next_state=next_state,
         available=roles.available,
+        adjust=table.select(roles.adjust).take(episodes.origin) if roles.adjust else None,
         action_columns=roles.action,
         actions=actions,
         action=action,

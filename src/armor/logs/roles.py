@@ -19,6 +19,7 @@ _NAMED = ("action", "reward", *_SINGLE)  # in a log that was made, not read, the
 @dataclass(frozen=True, kw_only=True)
 class Roles:
     state: tuple[str, ...]
+    adjust: tuple[str, ...] = ()
     next_state: tuple[str, ...]
     action: tuple[str, ...]
     reward: str
@@ -39,6 +40,7 @@ class Roles:
         paired = reading.next_state is not None or state == ("state",)
         roles = cls(
             state=state,
+            adjust=_several(table, reading.adjust or "", "adjust"),
             next_state=_several(table, reading.next_state, "next_state") if paired else (),
             action=_several(table, reading.action, "action") or (_required(table, "action"),),
             reward=_one(table, reading.cost or reading.reward, "reward")
@@ -60,14 +62,25 @@ class Roles:
         later = (*self.action, self.reward, *self.next_state, self.propensity, self.truncated)
         return tuple(name for name in later if name)
 
-    def _check(self, table: Source, reading: Reading) -> None:
-        later = set(map(table.resolve, self.outcomes))
+    def _check_timing(self, table: Source) -> None:
+        later, states = (set(map(table.resolve, names)) for names in (self.outcomes, self.state))
         for name in self.state:
             if table.resolve(name) in later:
                 problem = (
                     "A policy cannot look at this: it is not known until the action is chosen."
                 )
                 raise InputError(problem, "Take it out of --state.", file=table.name, column=name)
+        for name in self.adjust:
+            if table.resolve(name) in later:
+                problem = "This is not known until the action is chosen, so it is no confounder."
+                raise InputError(problem, "Take it out of --adjust.", file=table.name, column=name)
+            if table.resolve(name) in states:
+                problem = "This is in both --state and --adjust."
+                cure = "Keep it in --state if the policy may read it, and else in --adjust."
+                raise InputError(problem, cure, file=table.name, column=name)
+
+    def _check(self, table: Source, reading: Reading) -> None:
+        self._check_timing(table)
         if self.next_state and len(self.next_state) != len(self.state):
             raise InputError(
                 f"--state has {len(self.state)} columns, and --next-state {len(self.next_state)}.",
