@@ -55,6 +55,20 @@ def test_a_label_ignores_the_format_and_the_other_rows(tmp_path_factory, few, ce
             assert (hashes_of(column) == hashes_of(column_of(cells))).all()
 
 
+@given(st.lists(NUMBERS.map(lambda text: text.replace(".", ",")), max_size=4))
+def test_decimal_commas_between_tabs_keep_their_labels(tmp_path_factory, cells):
+    cells, path = (
+        ["0,50", "2,0", "-0,0", "0,0", *cells],
+        tmp_path_factory.getbasetemp() / "commas.tsv",
+    )
+    path.write_text("k\tx\n" + "".join(f"a\t{cell}\n" for cell in cells))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sql, "FEW_CELLS", 0)
+        column = open_table(path).column("x")
+    assert spelled(column) == list(map(label_of, cells))
+    assert column.numbers is None or column.numbers[:2].tolist() == [0.5, 2]
+
+
 @pytest.mark.parametrize(
     ("values", "labels"),
     [

@@ -146,9 +146,7 @@ def test_remote_files_folders_and_globs():
         assert cells(table := open_table("memory://bucket/log.csv")) == CELLS
         assert table.checksum == open_table(io.StringIO(TEXT)).checksum
         for source in ("memory://bucket/logs", "memory://bucket/logs/*/*.parquet"):
-            assert (
-                cells(open_table(source)) == cells(Stretches.of(source).stretch(0, 6)) == twice
-            )
+            assert cells(open_table(source)) == cells(Stretches.of(source).stretch(0, 6)) == twice
         with pytest.raises(InputError, match="Did you mean 'logs'"):
             open_table("memory://bucket/logz")
     finally:

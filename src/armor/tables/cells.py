@@ -147,8 +147,8 @@ class CsvTable(SqlTable):
         self._file, self._floats = file, floats
         self.doubts = file.layout.doubts
         self._mark = file.layout.mark
-        # Between commas, `1,5` may as well be a list, so there it keeps its spelling as a label.
-        self._has_commas = self._mark == "," and file.layout.separator != ","
+        # `1,5` may as well be a list, so only between semicolons is its label 1.5.
+        self.keeps_commas = self._mark == "," and file.layout.separator != ";"
 
     def row_number(self, index: int) -> int:
         return self._file.row_number(self.first + index)
@@ -178,18 +178,17 @@ class CsvTable(SqlTable):
         k = self.names.index(name)
         if self._cells:
             return self.typed(*factorise(self._cells[k].tolist()))
-        is_quick = k in self._floats and self.size and not self._has_commas
+        is_quick = k in self._floats and self.size and self._mark != ","
         quick = self.fractions(f"coalesce(c{k}, '')", f"v{k}") if is_quick else None
         return quick or super().load(name)
 
     def as_number(self, cell: str) -> str:
         cell = f"ltrim({cell})" if self._file.layout.is_padded else cell
-        return f"translate({cell}, ',.', '.,')" if self._has_commas else cell
+        return f"translate({cell}, ',.', '.,')" if self._mark == "," else cell
 
     def numbers(self, name: str) -> Floats:
         own = self.resolve(name)
-        is_local = self._mark == "," and not self._has_commas
-        if self._cells or is_local or own in self.doubts or self.names.index(own) in self._floats:
+        if self._cells or own in self.doubts or self.names.index(own) in self._floats:
             return Source.numbers(self, name)
         return super().numbers(name)
 
@@ -199,7 +198,7 @@ class CsvTable(SqlTable):
             cells = [unguarded(tidy(cell)) for cell in cells]
         if mark is None and "," in joined:
             mark = evident_mark(cells[:1000])
-        if mark == "," and self._file.layout.separator != ",":
+        if mark == "," and self._file.layout.separator == ";":
             return typed_column(codes, [pointed(tidy(cell), ",") or cell for cell in cells])
         return typed_column(codes, cells, mark)
 

@@ -27,9 +27,11 @@ from armor.tables.labels import (
 )
 
 MAX_VECTOR = 2000  # numbers in one cell, each of which becomes a column
-# How a number may have been written, where its label shows that: with a last zero, or as a gap.
-FORMS = ("", *(f"{{:.{places}f}}" for places in range(1, 14)), "NA", "NaN", "nan", "N/A", "#N/A")
-FORMS += ("NULL", "null", "<NA>", "\\N")
+# How a number may have been written, where its label shows that: with a last zero, with a decimal
+# comma, or as a gap.
+COMMA_FORMS = 16
+FORMS = ("", *(f"{{:.{places}f}}" for places in range(1, COMMA_FORMS)))
+FORMS += (*FORMS, "NA", "NaN", "nan", "N/A", "#N/A", "NULL", "null", "<NA>", "\\N")
 
 
 class Column(ABC):
@@ -72,7 +74,10 @@ class NumberColumn(Column):
             return codes, [label_of(value) for value in distinct]
         codes, places, forms = pair_up(codes, self.forms, len(FORMS))
         pairs = zip(distinct[places].tolist(), forms.tolist(), strict=True)
-        return codes, [FORMS[form].format(value) or label_of(value) for value, form in pairs]
+        return codes, [
+            FORMS[form].format(value + 0).replace(".", ".,"[form > COMMA_FORMS]) or label_of(value)
+            for value, form in pairs
+        ]
 
     @property
     def ranks(self) -> Ints:

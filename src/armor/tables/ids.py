@@ -96,7 +96,7 @@ def hashes_of(column: Column) -> Hashes:
         values = column.values
         if values.dtype.kind in "iu":
             return mix(values.astype(np.uint64))
-        if np.all((np.abs(values) < 2**53) & (values == np.floor(values))):
+        if column.forms is None and np.all((np.abs(values) < 2**53) & (values == np.floor(values))):
             return mix(values.astype(np.int64).astype(np.uint64))
     codes, labels = column.labels
     content = "".join(labels).encode(errors="surrogatepass")

@@ -26,10 +26,10 @@ _UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 _WIDE = {0xFEE0 + ord(mark): mark for mark in "-.0123456789"} | {ord("−"): "-"}
 _PLAIN_MARKS = str.maketrans("−’", "-'")  # noqa: RUF001
 # Past 15 characters, a small number's last digits tell only how a float was printed.
+_LONG = r"(?=.{16})-?(?:0|[1-9][0-9]{0,7})[.,][0-9]+|-?[0-9],[0-9]+[eE][-+]?[0-9]{1,3}"
+_GROUPED = r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+\.[0-9]+"
 _RESPELLED = re.compile(
-    rf"(-?(?:0|[1-9][0-9]*))\.0+|-0|{SCIENTIFIC}|(?=.{{16}})-?(?:0|[1-9][0-9]{{0,7}})\.[0-9]+|"
-    + r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+\.[0-9]+|"
-    + "|".join(TRUTHS)
+    "|".join([r"(-?(?:0|[1-9][0-9]*))\.0+", "-0(?:,0+)?", SCIENTIFIC, _LONG, _GROUPED, *TRUTHS])
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _CLOCK = re.compile(r"([0-9-]{10}[ T])?([0-9]{1,2}):([0-9]{2})(:[0-9]{2})?(?:Z|\+00:00)?")
@@ -39,11 +39,7 @@ def label_of(value: Any) -> str:
     """From the value alone. `2.0` is `2` and `1e-3` is `0.001`, but `1.10`, `007` and `NA` stay."""
     if isinstance(value, str):
         text = value.strip() if value.isascii() else _narrow(tidy(value))
-        if not (number := _RESPELLED.fullmatch(text)):
-            return text
-        if number[1] and number[1] != "-0":
-            return number[1]
-        return TRUTHS.get(text) or label_of(text.replace(",", "") if "," in text else float(text))
+        return _respelled(found) if (found := _RESPELLED.fullmatch(text)) else text
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, float | np.floating):
@@ -58,6 +54,17 @@ def label_of(value: Any) -> str:
         text = str(np.array(value, "datetime64[us]")).replace("T", " ")
         return text.removesuffix(".000000").removesuffix(" 00:00:00")
     return text
+
+
+def _respelled(found: re.Match[str]) -> str:
+    text, whole = found[0], found[1]
+    if whole and whole != "-0":
+        return whole
+    if len(text) < 16 and text.rstrip("0") == "-0,":
+        return text[1:]
+    if "," in text:
+        return label_of(text.replace(",", "" if "." in text else "."))
+    return TRUTHS.get(text) or label_of(float(text))
 
 
 def _narrow(text: str) -> str:

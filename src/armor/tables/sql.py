@@ -14,7 +14,15 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Floats, Ints
-from armor.tables.columns import FORMS, MAX_VECTOR, Column, NumberColumn, TimeColumn, factorise
+from armor.tables.columns import (
+    COMMA_FORMS,
+    FORMS,
+    MAX_VECTOR,
+    Column,
+    NumberColumn,
+    TimeColumn,
+    factorise,
+)
 from armor.tables.ids import LONGEST_ID, SHORTEST_ID, IdColumn
 from armor.tables.labels import is_absent
 from armor.tables.source import Originals, Source
@@ -92,6 +100,8 @@ def on_disk(contents: Sequence[bytes], name: str) -> Iterator[str]:
 
 class SqlTable(Source):
     """The table or view `data`. A struct's fields become `a.b`, and a vector's `a_0`, `a_1`."""
+
+    keeps_commas = False  # in labels, where they mark decimals
 
     def __init__(
         self, name: str, connection: Connection, first: int = 0, titles: Sequence[str] = ()
@@ -237,22 +247,22 @@ class SqlTable(Source):
 
     def fractions(self, text: str, known: str = "null") -> Column | None:
         """None unless each cell is a number or a gap. `known` values stand in for empty cells."""
-        value = f"try_cast({text} as double)"
-        is_short, is_scientific = f"strlen({text}) <= 15", f"contains(lower({text}), 'e')"
-        gaps = " ".join(
-            f"when {literal(gap)} then {k}" for k, gap in enumerate(FORMS) if is_absent(gap)
-        )
+        gaps = [gap for gap in FORMS if gap and is_absent(gap)]
+        words = " ".join(f"when {literal(gap)} then {FORMS.index(gap)}" for gap in gaps)
+        point, is_scientific = f"strpos({text}, '.')", f"contains(lower({text}), 'e')"
+        is_plain = "false" if self.keeps_commas else f"not suffix({text}, '0')"
         form = f"""case when {text} = '' then 0
             when not regexp_full_match({text}, {literal(NUMBER.pattern)})
-                then (case {text} {gaps} else -1 end)
-            when not {is_short} then (case when strpos({text}, '.') between 1 and 9 then 0
+                then (case {text} {words} else -1 end)
+            when strlen({text}) > 15 then (case when {point} between 1 and 9 then 0
                 when {is_scientific} then 0 else -1 end)
-            when not suffix({text}, '0') or not contains({text}, '.') then 0
-            when {is_scientific} then 0 else strlen({text}) - strpos({text}, '.') end"""
-        values, forms = self.fetch(f"coalesce({known}, {value}, 'nan')", f"({form})::tinyint")
+            when {is_plain} then 0 when {point} = 0 then 0 when {is_scientific} then 0
+            else strlen({text}) - {point} + {COMMA_FORMS * self.keeps_commas} end"""
+        value = f"coalesce({known}, try_cast({text} as double), 'nan')"
+        values, forms = self.fetch(value, f"({form})::tinyint")
         if forms.min() < 0:
             return None
-        forms[values == np.floor(values)] = 0
+        forms[(values == np.floor(values)) & (forms < COMMA_FORMS)] = 0
         return NumberColumn(values, forms if forms.any() else None)
 
     def _ids(self, text: str) -> Column | None:
