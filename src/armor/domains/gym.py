@@ -14,8 +14,7 @@ from armor.extras import require
 from armor.kernel.arrays import Floats, draw
 from armor.policies.base import DEFER, Policy
 from armor.policies.controller import Controller, Normal
-from armor.tables.columns import Rows
-from armor.tables.frames import MAX_VECTOR
+from armor.tables.columns import MAX_VECTOR, Rows
 
 MAX_STEPS = 10_000  # in an episode, where the environment sets no limit
 _AT_ONCE = 32  # episodes, so that the policy is asked about many states in one call

@@ -10,7 +10,8 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.inference import wording
-from armor.inference.evidence import Aim, Evidence
+from armor.inference.claim import Claim
+from armor.inference.evidence import Evidence
 from armor.inference.finding import Guarantee
 from armor.inference.large_sample import large_sample_evidence, likely_limits
 from armor.inference.support import Support
@@ -44,13 +45,13 @@ class _Valued:
 
 
 class _Model:
-    def __init__(self, log: Log, aim: Aim) -> None:
-        self.log, self.gamma = log, aim.question.gamma
+    def __init__(self, log: Log, claim: Claim) -> None:
+        self.log, self.gamma = log, claim.question.gamma
         self.state, keys = log.state.groups()
         following = successors(log, self.state, logged_next(log))
-        self.following = without_cut_bias(log, following, aim.question.steps(log))
+        self.following = without_cut_bias(log, following, claim.question.steps(log))
         self.counts = Counts.of(log, self.state, self.following, len(keys))
-        self.mdp = self.counts.fitted(self.gamma, aim.question.steps(log))
+        self.mdp = self.counts.fitted(self.gamma, claim.question.steps(log))
         self.steps = self.counts.visits.sum(axis=1, keepdims=True)
         self.shares = self.counts.visits / self.steps
         self.pair = self.state * len(log.actions) + log.action
@@ -95,13 +96,13 @@ class _Model:
 class HeldOutModelTest:
     guarantee: ClassVar[Guarantee] = "approximate"
 
-    def __init__(self, train: Log, aim: Aim) -> None:
+    def __init__(self, train: Log, claim: Claim) -> None:
         if train.one_step and train.next_state is not None:
             raise InputError(
                 "This test needs whole episodes, and these rows are separate steps.",
                 "Name the episodes with --episode, or leave out --approximate.",
             )
-        self.train, self.aim = train, aim
+        self.train, self.claim = train, claim
         self._models: dict[Log, tuple[_Model, Support, _Valued]] = {}
 
     def assumptions(self) -> tuple[str, ...]:
@@ -109,22 +110,25 @@ class HeldOutModelTest:
 
     def weigh(self, policy: Policy, log: Log) -> Evidence:
         if log not in self._models:
-            model = _Model(log, self.aim)
-            self._models[log] = model, Support(self.train, log), model.valued(self.aim.baseline)
+            model = _Model(log, self.claim)
+            self._models[log] = model, Support(self.train, log), model.valued(self.claim.baseline)
         model, support, old = self._models[log]
         new, visits = model.valued(policy), model.counts.visits
-        rival: Policy | None = self.aim.baseline
-        if self.aim.benchmark is not None:
+        rival: Policy | None = self.claim.baseline
+        if self.claim.benchmark is not None:
             nothing = np.zeros(log.steps)
-            old, rival = _Valued(self.aim.benchmark, 0 * visits, nothing, nothing, 0 * visits), None
+            old, rival = (
+                _Valued(self.claim.benchmark, 0 * visits, nothing, nothing, 0 * visits),
+                None,
+            )
 
         change, unseen = np.abs(new.occupancy - old.occupancy), visits == 0
         blind = change[unseen].sum() > _MOST_UNSEEN * change.sum()
-        low, high = likely_limits(log, self.aim.question)
+        low, high = likely_limits(log, self.claim.question)
         harm = np.where(new.occupancy > old.occupancy, new.value - low, high - old.value)
         blind_loss = new.presence @ support.blind_shift(policy, rival) * (new.value - low)
         blind_loss += (
-            old.presence @ support.blind_shift(self.aim.baseline, policy) * (high - old.value)
+            old.presence @ support.blind_shift(self.claim.baseline, policy) * (high - old.value)
         )
         by_episode = run_sums(new.by_step - old.by_step, log.offsets)
         return large_sample_evidence(

@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from itertools import chain
-from math import exp, pi
+from math import exp, pi, sqrt
 from statistics import NormalDist
 from typing import TypeAlias
 
@@ -21,7 +21,8 @@ from armor.kernel.arrays import Bools, Floats, Ints, offsets_of
 END = -1  # as a next state: the episode ended
 UNKNOWN = -2  # as a next state: not logged, for a reason that was fixed before the step
 _TARGET = 1 / 1.15  # for a wealth that could rise to 1, but ever more slowly
-_SMOOTHING = 40  # scores, so that the last stakes stay moderate
+_HALVINGS = 8
+_SHRINK = 0.8
 
 Rider: TypeAlias = Generator[int, int, None]  # yields a queue, and is sent the place of its draw
 
@@ -42,7 +43,8 @@ class Rules:
 
     baseline: Floats | None  # None if it is the logger, whose own draws then serve
     keep: Floats  # the chance that the candidate accepts the baseline's action
-    instead: Floats  # what it draws otherwise
+    row: Ints  # otherwise it draws from this row
+    instead: Floats  # of these, which are rows × actions
     limit: float  # the most steps that a rider takes
     final: Bools  # by state: whether a rider's last step is one whose next state is unknown
     paired: bool = True  # if not, only the candidate's rider is wanted
@@ -55,8 +57,9 @@ class Dealer:
     queue. It can cost power, never validity.
     """
 
-    def __init__(self, reserve: Ints) -> None:
-        self.reserve, self.room = reserve, reserve.tolist()  # room: riders waiting, and places free
+    def __init__(self, reserve: Floats) -> None:
+        self.reserve = reserve
+        self.room = reserve.astype(np.int64).tolist()  # riders waiting, and places to pause
         self.waiting: dict[int, deque[Rider]] = defaultdict(deque)
         self.paused: dict[int, list[int]] = defaultdict(list)
         self.unread: list[int] = []
@@ -93,14 +96,14 @@ class Dealer:
 
     def _release(self) -> bool:
         """Shrink the reserves until some paused run has to go on."""
-        while not self.unread and self.reserve.any():
-            smaller = np.minimum(self.reserve, self.reserve.max() * 2 // 3)
-            for queue in np.flatnonzero(smaller < self.reserve).tolist():
-                self.room[queue] -= int(self.reserve[queue] - smaller[queue])
-                while len(self.paused[queue]) > smaller[queue]:
+        while not self.unread and self.reserve.max() >= 1:
+            before, self.reserve = self.reserve.astype(np.int64), self.reserve * _SHRINK
+            for queue in np.flatnonzero(self.reserve < before).tolist():
+                places = int(self.reserve[queue])
+                self.room[queue] -= before.item(queue) - places
+                while len(self.paused[queue]) > places:
                     self.room[queue] += 1
                     self.unread.append(self.paused[queue].pop() + 1)
-            self.reserve = smaller
         return bool(self.unread)
 
 
@@ -120,7 +123,7 @@ class Rides:
 
 
 def ride(
-    steps: Steps, rules: Rules, starts: Ints, reserve: Ints, uniform: Callable[[], float]
+    steps: Steps, rules: Rules, starts: Ints, reserve: Floats, uniform: Callable[[], float]
 ) -> Rides:
     """Two riders from each start, who share steps until their actions differ.
 
@@ -145,7 +148,7 @@ def ride(
                     if paths[1] is path and rules.paired:
                         paths[1] = path.copy()
                         dealer.start(rider(paths, 1, state, action))
-                    action = instead(state)
+                    action = instead(rules.row.item(state, action))
             last = len(path) == limit - 1 and final[state]
             path.append(step_at[(yield states + (state + states * last) * actions + action)])
             state, action = following[path[-1]], -1
@@ -164,8 +167,8 @@ def ride(
 def _drawing(table: Floats, uniform: Callable[[], float]) -> Callable[[int], int]:
     width, sums = table.shape[1], np.cumsum(table, axis=1).ravel().data
 
-    def draw(state: int) -> int:
-        first, last = state * width, (state + 1) * width - 1
+    def draw(row: int) -> int:
+        first, last = row * width, (row + 1) * width - 1
         return bisect_right(sums, uniform() * sums[last], first, last) - first
 
     return draw
@@ -179,9 +182,21 @@ def exceeds(scores: Floats, mean: float, spread: float, delta: float) -> bool:
     `spread` is a guess at the scores' deviation, made without them.
     """
     wealth, quantile, most = delta * _TARGET, NormalDist().inv_cdf, 0.9 / mean
-    paces = 1 / (spread * np.sqrt(2 * pi * (np.arange(len(scores), 0, -1) + _SMOOTHING)))
+    paces = 1 / (spread * np.sqrt(2 * pi * np.arange(len(scores), 0, -1)))
     for excess, pace in zip((scores - mean).tolist(), paces.tolist(), strict=True):
         wealth += min(pace * exp(-(quantile(wealth) ** 2) / 2), most * wealth) * excess
         if not 1e-100 < wealth < _TARGET:
             break
     return wealth >= _TARGET
+
+
+def lower_bound(scores: Floats, spread: float, delta: float) -> float:
+    """The highest mean found that the scores exceed. They exceed every lower one too."""
+    step, high = spread / sqrt(len(scores)), float(scores.mean())
+    while (low := high - step) > 0 and not exceeds(scores, low, spread, delta):
+        high, step = low, 2 * step
+    low = max(low, 0.0)
+    for _ in range(_HALVINGS if high > 0 else 0):
+        middle = (low + high) / 2
+        low, high = (middle, high) if exceeds(scores, middle, spread, delta) else (low, middle)
+    return low

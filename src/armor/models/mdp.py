@@ -44,9 +44,12 @@ class MDP:
     def value(self, policy: Floats) -> float:
         return float(self.start @ self.state_values(policy))
 
+    def visits(self, policy: Floats) -> Floats:
+        """The expected discounted number of visits to each state, not normalised."""
+        return self._total(self.chain(policy).T, self.start)
+
     def occupancy(self, policy: Floats) -> Floats:
-        """The expected discounted number of visits to each pair, not normalised."""
-        return self._total(self.chain(policy).T, self.start)[:, None] * policy
+        return self.visits(policy)[:, None] * policy
 
     def stages(self, policy: Floats) -> list[tuple[Floats, Floats]]:
         """For each step, the discounted chance of each state and the values of the step after.
@@ -54,13 +57,21 @@ class MDP:
         Without a horizon all steps have the same values, so they form one stage.
         """
         if self.horizon is None:
-            return [(self.occupancy(policy).sum(axis=1), self.state_values(policy))]
+            return [(self.visits(policy), self.state_values(policy))]
         chain, reward = self.chain(policy), (policy * self.reward).sum(axis=1)
         visiting, values = [self.start], [np.zeros(len(reward))]
         for _ in range(self.horizon - 1):
             visiting.append(chain.T @ visiting[-1])
             values.append(reward + chain @ values[-1])
         return list(zip(visiting, values[::-1], strict=True))
+
+    def action_values(self, policy: Floats) -> Floats:
+        """With a horizon, their mean over the steps at which the policy is in each state."""
+        if self.horizon is None:
+            return self.backup(self.state_values(policy))
+        stages = [(visiting[:, None] + _LEAK, values) for visiting, values in self.stages(policy)]
+        total = sum(weight * self.backup(values) for weight, values in stages)
+        return total / np.sum([weight for weight, _ in stages], axis=0)
 
     def optimal_q(self) -> Floats:
         """The best action values; with a horizon, those of the first step."""

@@ -80,16 +80,19 @@ class Tabular:
     def pairs(self) -> int:
         return len(self.keys) * self.actions
 
-    def table(self, policy: Policy) -> Floats:
-        """A policy as states × actions. In states never acted in, uniform stands in for it."""
+    def check_reads(self, policy: Policy) -> None:
         if others := [name for name in policy.columns if name not in self.examples.names]:
             raise InputError(
                 "With --markov a policy may look only at the state, and this one reads more.",
                 "Add the column to --state, or give the policy as a table over the states.",
                 column=others[0],
             )
+
+    def table(self, policy: Policy, *, may_defer: bool = False) -> Floats:
+        """A policy as states × actions. In states never acted in, uniform stands in for it."""
+        self.check_reads(policy)
         choices = policy.choices(self.examples)
-        if choices.defer.any():
+        if choices.defer.any() and not may_defer:
             raise InputError(
                 "With --markov a policy must say what it does, and this one defers to the running "
                 "system.",

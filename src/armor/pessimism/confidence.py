@@ -17,10 +17,11 @@ from armor.kernel.arrays import Bools, Floats
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.models.counts import END, Counts
+from armor.models.remaining import Limits, Remaining
 from armor.pessimism.balls import Balls, betting_regret, least_chances, sums, surprise
 from armor.pessimism.baseline_values import BaselineValues
 from armor.pessimism.experience import Experience
-from armor.pessimism.ranges import Limits, Ranges, ranges_to_come
+from armor.pessimism.ranges import Ranges, ranges_to_come
 from armor.policies.base import Policy
 
 _TOLERANCE = 1e-6  # of the range of returns
@@ -60,17 +61,7 @@ class ConfidenceSet:
         fitted_baseline: bool = False,
     ) -> ConfidenceSet:
         data = Experience.of(log.with_actions(baseline.keys), question.horizon)
-        rewards = question.reward_limits(log)
-        if data.are_rows:  # no row is a whole episode, whatever `log.one_step` says
-            returns, rewards = None, question.reward_range and rewards
-        else:
-            returns = (question.return_limits if value_range else question.required_limits)(log)
-        (question if returns else replace(question, return_range=None)).check(log)
-        if value_range and log.is_cost:
-            value_range = (-value_range[1], -value_range[0])
-        ranges = ranges_to_come(
-            data, question.gamma, returns=returns, rewards=rewards, values=value_range
-        )
+        ranges = ranges_to_come(data, Remaining.declared(log, question, value_range))
         table = data.table(baseline)
         return cls(data, ranges, table, question.gamma, question.delta, fitted_baseline)
 

@@ -19,6 +19,10 @@ MOST_STAGED_OUTCOMES = 300_000_000
 _SHORTER = "Leave out --horizon if no time limit ends the episodes, or use coarser states."
 
 
+class TooLargeError(InputError):
+    """The certificate would take too long. Replay may still serve."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Experience(Tabular):
     outcomes: Counts  # of the steps whose successor may be used
@@ -27,11 +31,11 @@ class Experience(Tabular):
     presence: Floats  # stages × states: the steps taken there
 
     @classmethod
-    def of(cls, log: Log, horizon: int | None = None) -> Experience:
-        seen = cls.numbering(log, horizon)
+    def of(cls, log: Log, horizon: int | None = None, seen: Tabular | None = None) -> Experience:
+        seen = seen or cls.numbering(log, horizon)
         state, states, stages = seen.state, len(seen.keys), seen.horizon or 1
         if stages > MOST_STAGES or stages * seen.pairs > MOST_STAGED_PAIRS:
-            raise InputError(
+            raise TooLargeError(
                 f"A horizon of {stages:,} with {seen.pairs:,} state-action pairs passes the "
                 f"certificate's limit of {MOST_STAGES:,} steps, or {MOST_STAGED_PAIRS:,} in all.",
                 _SHORTER,
@@ -41,7 +45,7 @@ class Experience(Tabular):
             seen.shape, pair[known], seen.following[known], log.reward[known]
         )
         if stages * len(outcomes.coarse.pair) > MOST_STAGED_OUTCOMES:
-            raise InputError(
+            raise TooLargeError(
                 f"A horizon of {stages:,} with {len(outcomes.coarse.pair):,} distinct outcomes "
                 f"passes the certificate's limit of {MOST_STAGED_OUTCOMES:,} in product.",
                 _SHORTER,

@@ -12,6 +12,15 @@ _DARES = (0, 0.25, 1)  # the share of that width by which a proposal lowers the 
 
 def proposals(models: ConfidenceSet, fitted: MDP) -> list[Floats]:
     """Distinct policies, from timid to bold, that each leave the baseline somewhere."""
+    found = [models.baseline]
+    for policy in trades(models, fitted):
+        if not any(np.array_equal(policy, other) for other in found):
+            found.append(policy)
+    return found[1:]
+
+
+def trades(models: ConfidenceSet, fitted: MDP) -> list[Floats]:
+    """One policy for each rule of trading the baseline's actions for better ones."""
     baseline, seen = models.baseline, models.experience.visits > 0
     values = models.baseline_values
     low, high = (_typical(models, q) for q in (values.low, values.high))
@@ -22,17 +31,12 @@ def proposals(models: ConfidenceSet, fitted: MDP) -> list[Floats]:
     bar = high - values.shared_with(best, _typical(models, on_arrival).ravel())
     # Where the baseline leaves the data there is no estimate to be bold about.
     hope, width = np.where(seen, centre, bar), (high - low) * seen
-    trades = [
+    rules = [
         (low, bar),  # gains from every state, so no doubt about the start can block it
         *((centre + doubt * (low - centre), hope + doubt * (bar - hope)) for doubt in _DOUBTS),
         *((offered, asked - dare * width) for dare in _DARES),
     ]
-    found = [baseline]
-    for trade in trades:
-        policy = _shift(baseline, seen, *trade)
-        if not any(np.array_equal(policy, other) for other in found):
-            found.append(policy)
-    return found[1:]
+    return [_shift(baseline, seen, *rule) for rule in rules]
 
 
 def _best_case(models: ConfidenceSet) -> tuple[Floats, Floats]:

@@ -7,10 +7,9 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Floats
 from armor.models.counts import END, Counts
+from armor.models.remaining import Limits, Remaining, contradiction
 from armor.pessimism.experience import Experience
 from armor.tables.labels import describe
-
-Limits = tuple[float, float]
 
 _SLACK = 1e-9
 _HOPELESS = 1e100  # a wider range is as good as none, and would overflow
@@ -28,41 +27,21 @@ class Ranges:
     worst_loss: float  # the least gain of any policy over any other, from any start
 
 
-def ranges_to_come(
-    experience: Experience,
-    gamma: float,
-    *,
-    returns: Limits | None = None,
-    rewards: Limits | None = None,
-    values: Limits | None = None,
-) -> Ranges:
+def ranges_to_come(experience: Experience, declared: Remaining) -> Ranges:
     """Combine the declared ranges of whole returns, of rewards, and of returns still to come.
 
     A logged step is a possible step. If all returns from s lie in [low, high] and s has led to s'
     with reward r, then in a Markov world all returns from s' lie in [low − r, high − r] / γ.
     That is a deduction, so it spends no δ.
     """
-    horizon, states = experience.horizon, len(experience.keys)
-    left = np.arange(horizon, 0.0, -1) if horizon else np.array([np.inf])
-    total = left if gamma == 1 else (1 - gamma**left) / (1 - gamma)
-    least, most = (np.full(len(left), float(end)) for end in values or (np.nan, np.nan))
-    if rewards and np.isfinite(total[0]):
-        least = np.fmax(least, np.minimum(rewards[0], rewards[0] * total))
-        most = np.fmin(most, np.maximum(rewards[1], rewards[1] * total))
-    low, high = (np.repeat(ends[:, None], states, axis=1) for ends in (least, most))
-    first_low, first_high = returns or (np.nan, np.nan)
-    worst_loss = np.fmax(first_low, least[0]) - np.fmin(first_high, most[0])
-    ranges = Ranges(low, high, rewards, least, float(worst_loss))
-
+    gamma, returns, whole = declared.gamma, declared.returns, declared.whole
+    least, most = declared.after(np.arange(experience.horizon or 1, dtype=np.float64))
+    low, high = (np.repeat(ends[:, None], len(experience.keys), axis=1) for ends in (least, most))
+    ranges = Ranges(low, high, declared.rewards, least, whole[0] - whole[1])
     if returns:
         first = experience.starts > 0
         low[0, first] = np.fmax(low[0, first], returns[0])
         high[0, first] = np.fmin(high[0, first], returns[1])
-    elif np.isnan(least[0]):
-        raise InputError(
-            "The certificate needs the range of the return still to come from any state.",
-            "Add --value-range LO HI; or --reward-range LO HI with --horizon or a --gamma below 1.",
-        )
     _follow_steps(experience, ranges, gamma)
     _check(experience, ranges, gamma)
     return ranges
@@ -114,10 +93,4 @@ def _check(experience: Experience, ranges: Ranges, gamma: float) -> None:
 
 
 def _contradiction(experience: Experience, state: int) -> InputError:
-    where = describe(experience.examples.names, experience.keys[state])
-    return InputError(
-        f"Logged steps ({where}) can be chained into an episode whose return leaves the declared "
-        "range, so that range and --markov cannot both hold.",
-        "Add --horizon if a time limit ends the episodes. Otherwise widen the range, "
-        "or declare --reward-range with a --gamma below 1 in its place.",
-    )
+    return contradiction(f" ({describe(experience.examples.names, experience.keys[state])})")

@@ -14,9 +14,9 @@ from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import END, Counts
 from armor.models.mdp import MDP
+from armor.models.remaining import Limits
 from armor.pessimism.experience import Experience
 from armor.pessimism.finite import Mixture, Transitions, as_table, ending_chances
-from armor.pessimism.ranges import Limits
 
 _MOST_DENSE = 10_000_000
 

@@ -17,12 +17,15 @@ from armor.models.mdp import greedy
 from armor.models.shrinkage import prior_count
 from armor.search.cells import Cells
 from armor.search.path import Rung, proposals, walk
-from armor.search.stationary import stationary
+from armor.search.stationary import as_declared, stationary
 from armor.search.task import Proposal, Task
 from armor.search.tilt import tilted
 from armor.search.tree import state_cells
 
 _VARIANCE_PRIOR = 20  # steps
+_LOG_PRIORS, _POWERS = np.arange(-3, 10, 0.2), (0, 0.2, 0.4, 0.6, 0.8)
+_POWER_COST = 8  # in deviance, so that a few pairs do not pull it from 0
+_TELLING = 10  # visits; the noise of fewer is too skewed to say much about the prior
 _ASCENT_STEPS = 120
 _RESERVE = 0.02  # of a state's logged occupancy
 
@@ -52,16 +55,17 @@ class Armor:
 class Game:
     """The fitted model, with each pair's counts shrunk towards its state's."""
 
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: Cells, *, markov: bool = False) -> None:
+        """With `markov`, the states and the declared horizon are taken at their word."""
         self.cells = cells
-        counts, gamma = stationary(cells)
-        self.fitted = counts.fitted(gamma)
+        counts, gamma, horizon = as_declared(cells) if markov else (*stationary(cells), None)
+        self.fitted = counts.fitted(gamma, horizon)
         visits = cells.visits
         self.shares = visits / cells.steps
 
         # A first look at the baseline's values tells how noisy each state's outcomes are.
         self.trust = visits / (visits + 1)
-        values = self.fitted.state_values(self._acting(cells.baseline))
+        values = self.fitted.state_values(self.acting(cells.baseline))
         following = np.where(counts.successor == UNKNOWN, counts.state, counts.successor)
         target = counts.reward + gamma * np.append(values, 0)[following]
         target -= (counts.total(target).sum(axis=1) / cells.steps[:, 0])[counts.state]
@@ -69,12 +73,13 @@ class Game:
         pooled = max(float(squares.sum() / visits.sum()), 1e-300)
         self.variance = (squares + _VARIANCE_PRIOR * pooled) / (cells.steps + _VARIANCE_PRIOR)
         sums = counts.total(target)
-        prior = prior_count(visits, sums, self._noise(squares, sums) * (1 - self.shares))
+        noise = self._noise(squares, sums) * (1 - self.shares)
+        prior = (_prior_counts if markov else prior_count)(visits, sums, noise)
         self.trust = visits / (visits + prior)
         self.uncertainty = self.variance / (visits + prior) ** 2
 
-        self.values = self.fitted.state_values(self._acting(cells.baseline))
-        self.reference = self._occupancy(cells.baseline)
+        self.values = self.fitted.state_values(self.acting(cells.baseline))
+        self.reference = self.occupancy(cells.baseline)
         self.precision = cells.steps * cells.logger / cells.episodes
         self.advantage = self._advantage(self.values)
         centred = self.advantage - np.sum(cells.logger * self.advantage, axis=1, keepdims=True)
@@ -89,20 +94,20 @@ class Game:
         freedom = self.cells.steps - np.count_nonzero(visits, axis=1, keepdims=True)
         return (np.maximum(within, 0) + 2 * self.variance) / (freedom + 2)
 
-    def _acting(self, weights: Floats) -> Floats:
+    def acting(self, weights: Floats) -> Floats:
         """The policy or occupancy that does in the raw model what this one does in the shrunk."""
         doubted = np.sum(weights * (1 - self.trust), axis=1, keepdims=True)
         return weights * self.trust + doubted * self.shares
 
-    def _occupancy(self, table: Floats) -> Floats:
-        return self.fitted.occupancy(self._acting(table)).sum(axis=1, keepdims=True) * table
+    def occupancy(self, table: Floats) -> Floats:
+        return self.fitted.occupancy(self.acting(table)).sum(axis=1, keepdims=True) * table
 
-    def _shrunk(self, q: Floats) -> Floats:
+    def shrunk(self, q: Floats) -> Floats:
         pooled = np.sum(self.shares * q, axis=1, keepdims=True)
         return pooled + self.trust * (q - pooled)
 
     def _advantage(self, values: Floats) -> Floats:
-        return self._shrunk(self.fitted.backup(values)) - values[:, None]
+        return self.shrunk(self.fitted.backup(values)) - values[:, None]
 
     def ascend(self, kappa: float) -> Rung:
         """The best table against an adversary of strength κ, by conservative policy iteration."""
@@ -110,7 +115,7 @@ class Game:
         best, best_worst_case = (table, 0.0), 0.0
         tried = self.cells.visits > 0
         for step in range(_ASCENT_STEPS):
-            change = self._occupancy(table) - self.reference
+            change = self.occupancy(table) - self.reference
             gain = float(np.sum(change * self.advantage))
             doubt = float(np.sqrt(np.sum(change**2 * self.uncertainty)))
             if gain - kappa * doubt > best_worst_case:
@@ -118,8 +123,8 @@ class Game:
             # The adversary's best move amounts to this reward.
             reward = self.advantage - kappa * change * self.uncertainty / (doubt or np.inf)
             paid = np.broadcast_to(np.sum(table * reward, axis=1, keepdims=True), reward.shape)
-            values = replace(self.fitted, reward=paid).state_values(self._acting(table))
-            q = reward + self._shrunk(self.fitted.backup(values) - self.fitted.reward)
+            values = replace(self.fitted, reward=paid).state_values(self.acting(table))
+            q = reward + self.shrunk(self.fitted.backup(values) - self.fitted.reward)
             table = table + 2 / (step + 4) * (greedy(np.where(tried, q, -np.inf)) - table)
         return best
 
@@ -137,9 +142,7 @@ class Game:
             cost = np.sum((occupancy - reference) ** 2 / np.maximum(precision, 1e-300)) / 2
             value = fitted.start @ (shift * scale) + np.sum(occupancy * push) - cost
             surplus = (
-                fitted.start
-                + self._inflow @ self._acting(occupancy).ravel()
-                - occupancy.sum(axis=1)
+                fitted.start + self._inflow @ self.acting(occupancy).ravel() - occupancy.sum(axis=1)
             )
             return value, surplus * scale
 
@@ -150,4 +153,17 @@ class Game:
         local = tilted(self.cells.baseline, self.cells.logger, push)
         occupancy += _RESERVE * precision.sum(axis=1, keepdims=True) * local
         table = occupancy / np.maximum(occupancy.sum(axis=1, keepdims=True), 1e-300)
-        return table, float(np.sum(self._occupancy(table) * self.advantage))
+        return table, float(np.sum(self.occupancy(table) * self.advantage))
+
+
+def _prior_counts(visits: Floats, sums: Floats, noise: Floats) -> Floats:
+    """As `prior_count`, but of the form k·visitsᵖ: rare actions may differ more than usual ones."""
+    seen = (visits >= min(_TELLING, visits.max())) & (noise > 0)
+    sizes, group = np.unique(visits[seen], return_inverse=True)
+    squares = np.bincount(group, sums[seen] ** 2 / (visits * noise)[seen])
+    log_k, power = (axis.ravel() for axis in np.meshgrid(_LOG_PRIORS, _POWERS))
+    inflation = 1 + sizes ** (1 - power[:, None]) / np.exp(log_k[:, None])
+    fit = np.log(inflation) @ np.bincount(group) + (1 / inflation) @ squares + _POWER_COST * power
+    posterior = np.exp((fit.min() - fit) / 2)
+    posterior /= posterior.sum()
+    return np.exp(posterior @ log_k) * np.maximum(visits, 1) ** (posterior @ power)

@@ -14,6 +14,7 @@ from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import UNKNOWN, Counts, check_pairs, mean_choices, positions, successors
 from armor.models.forecast import Grouping, labelling
+from armor.models.tabular import Tabular
 from armor.policies.base import Policy
 from armor.policies.table import TablePolicy
 from armor.search.task import Task
@@ -47,6 +48,11 @@ class Cells:
 
     @cached_property
     def counts(self) -> Counts:
+        log = self.task.log
+        if log.one_step and log.next_state is not None and self.count == len(log.state.groups()[1]):
+            following = Tabular.numbering(log).following  # rows of a longer process
+            following[following >= self.count] = UNKNOWN
+            return Counts.of(log, self.index, following, self.count)
         return self.summed(partial(_counts, self.count, int(self.task.log.lengths.max())))
 
     @property

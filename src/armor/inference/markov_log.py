@@ -1,0 +1,129 @@
+"""What --markov needs of a log, and the order in which replay may read it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from armor.errors import InputError
+from armor.inference.claim import Claim
+from armor.inference.stationarity import Stationarity
+from armor.kernel.arrays import Floats, mix
+from armor.logs.log import Design, Log
+from armor.models.counts import END
+from armor.models.encoding import is_measurement
+from armor.models.remaining import Limits, Remaining
+from armor.models.tabular import Tabular
+from armor.pessimism.experience import Experience, TooLargeError
+from armor.pessimism.ranges import ranges_to_come
+from armor.policies.base import DEFER
+
+_CHAINED = 0.9  # of the rows that move lead to the next row's state, if the file is one of time
+_FEWEST_TO_JUDGE = 100  # steps
+_MOSTLY = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class MarkovLog:
+    checks: Stationarity
+    replayable: Log | None  # with the design that replay needs, unless no order of it is safe
+    too_large: InputError | None  # for the certificate
+
+    @classmethod
+    def of(cls, log: Log, claims: Sequence[Claim], value_range: Limits | None) -> MarkovLog:
+        """Refuses a log that contradicts its declared ranges, or whose states do not repeat."""
+        question, too_large = claims[0].question, None
+        for claim in claims[1:]:
+            claim.check(log)
+        seen = Tabular.numbering(log, question.horizon)
+        _check_states_repeat(log, seen)
+        remaining = Remaining.declared(log, question, value_range)
+        try:
+            ranges_to_come(Experience.of(log, question.horizon, seen), remaining)
+        except TooLargeError as error:
+            too_large = error
+        if log.episodes == 1 and not log.one_step and log.steps > 2:
+            log = _as_rows(log)
+            seen = Tabular.numbering(log, question.horizon)
+        chained = seen.are_rows and _is_chained(seen, log.time)
+        if chained and log.time is None:
+            log = replace(log, time=np.arange(log.episodes, dtype=np.float64))
+        checks = Stationarity(log, seen)
+        changed = log.design.logger == "changed" or checks.logger_changed
+        in_order = changed or seen.are_rows or log.design.in_time_order
+        has_times = log.time is not None and np.ptp(log.time) > 0
+        # Unless each row leads to the next, nothing tells where a process that ends begins.
+        aimless = seen.are_rows and not chained and np.any(seen.following == END)
+        moving = changed and DEFER in claims[0].baseline.keys
+        if log.episodes < 2 or (in_order and not has_times) or aimless or moving:
+            return cls(checks, None, too_large)
+        if seen.are_rows:  # rows of one moment stay in the order of the file
+            assert log.time is not None
+            rank = np.argsort(np.argsort(log.time, kind="stable")).astype(np.float64)
+            log = replace(log, time=rank, end_time=None)
+        design = Design(logger="changed" if changed else "fixed", in_time_order=in_order)
+        return cls(checks, replace(log, design=design), too_large)
+
+    @property
+    def are_rows(self) -> bool:
+        return self.checks.seen.are_rows
+
+    def obstacle(self, claim: Claim) -> InputError:
+        """Why neither test applies."""
+        log = self.checks.log
+        if self.too_large:
+            return self.too_large
+        if log.design.logger == "changed" or self.checks.logger_changed:
+            problem = "The logger changes along the log, so it may have been learning."
+            cure = "If the rows are merely sorted, or to keep them in order, give --time."
+        elif self.are_rows:
+            problem = "These rows do not follow one from another, so replay cannot read them."
+            cure = "Or name their episodes with --episode, or sort one run by time."
+        else:
+            problem, cure = "The log has only one episode.", "Or log more."
+        needs = "a --baseline that you give in full, and a candidate that does not defer"
+        if claim.benchmark is not None:
+            needs = "a baseline, with --margin or --tolerated-loss in place of a fixed value"
+        return InputError(
+            problem, f"The certificate can judge it against {needs}. {cure}", file=log.source.name
+        )
+
+
+def _check_states_repeat(log: Log, seen: Tabular) -> None:
+    lone = np.sum(np.bincount(seen.state) == 1)
+    if log.steps >= _FEWEST_TO_JUDGE and lone > _MOSTLY * log.steps:
+        raise InputError(
+            f"--markov needs states that repeat, and {lone / log.steps:.0%} of these steps are "
+            "alone in theirs.",
+            "Use fewer state columns, or group their values into bands; or add --approximate.",
+            file=log.source.name,
+            column=next((name for name in log.state.names if is_measurement(log, name)), None),
+        )
+
+
+def _is_chained(seen: Tabular, time: Floats | None) -> bool:
+    """Rows in any other order may be a shuffled run, whose rows are not independent."""
+    order = slice(None) if time is None else np.argsort(time, kind="stable")
+    state, following = seen.state[order], seen.following[order]
+    moves = ((following >= 0) & (following != state))[:-1]
+    joined = (following[:-1] == state[1:])[moves]
+    return bool(moves.any() and joined.mean() >= _CHAINED)
+
+
+def _as_rows(log: Log) -> Log:
+    """One long episode, but for its last step, as rows that each know their next state."""
+    rows, later = np.arange(log.steps - 1), log.state.take(np.arange(1, log.steps))
+    each = replace(
+        log,
+        offsets=np.arange(log.steps + 1),
+        one_step=True,
+        unit_id=mix(np.arange(log.steps, dtype=np.uint64)),
+        time=np.arange(log.steps, dtype=np.float64),
+        truncated=None,
+        end_time=None,
+        when=None,
+        episode_id=None,
+    )
+    return replace(each.take(rows), next_state=later)
