@@ -14,6 +14,7 @@ from armor.domains.gridworld import gridworld
 from armor.domains.marketing import marketing
 from armor.domains.random_mdp import random_mdp
 from armor.domains.sepsis import icu_sepsis
+from armor.inference.certificate import certify
 from armor.policies.read import write_policy_table
 from benchmarks.processes import ARMOR, measured, print_table
 
@@ -23,12 +24,11 @@ app = App()
 def trial(domain, episodes, seed):
     """Adopted, harmed, bound above the truth, and shares of the possible gain: got, certified."""
     log = replace(domain.simulate(episodes, seed), propensity=None, logging_policy=None)
-    verdict = armor.improve(log, markov=True, baseline=domain.logging_policy, **domain.declared)
-    before = domain.value()
-    possible, got = domain.best_value - before, domain.value(verdict.policy) - before
-    wrong = verdict.lower_bound > domain.value(verdict.finding.candidate.policy) - before + 1e-12
-    certified = verdict.lower_bound * verdict.adopted
-    return verdict.adopted, got < -1e-12, wrong, got / possible, certified / possible
+    found = certify(log, domain.logging_policy, domain.question, delta=0.05)
+    before, adopted = domain.value(), found.passes(0)
+    possible, gain = domain.best_value - before, domain.value(found.candidate.policy) - before
+    shares = adopted * gain / possible, adopted * found.lower_bound / possible
+    return adopted, adopted and gain < -1e-12, found.lower_bound > gain + 1e-12, *shares
 
 
 def random_logger(seed):
@@ -38,7 +38,7 @@ def random_logger(seed):
 
 @app.command
 def gains(*, logs: int = 100, first_seed: int = 1000):
-    """The share of the possible gain that `improve --markov` delivers."""
+    """The share of the possible gain that the certificate delivers, with all of δ."""
     cases = {
         "random MDP, half-optimal baseline": (random_mdp, (3000, 10_000, 30_000, 100_000), logs),
         "random MDP, random baseline": (random_logger, (3000, 10_000, 100_000), logs // 4),

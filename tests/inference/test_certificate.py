@@ -254,7 +254,10 @@ def test_the_command_needs_only_a_baseline_a_discount_and_a_range(command, tmp_p
     verdict = json.loads(done.out)
     assert verdict["adopted"]
     assert verdict["assumptions"][0] == ASSUMPTIONS[0]
-    assert verdict["lower_bound"] < verdict["finding"]["worst_model_gain"] < verdict["gain"]
+    assert 0 < verdict["lower_bound"] < verdict["gain"]
+    assert verdict["finding"]["test"] == "replay"
+    verdict = json.loads(command("improve", log, "--baseline", "estimated", *options).out)
+    assert verdict["lower_bound"] < verdict["finding"]["worst_model_gain"] <= verdict["gain"]
     assert verdict["finding"]["data_needs"]
 
 

@@ -164,18 +164,17 @@ def plain_ride(rows, choice, baseline, starts, limit, final):
     queues, paths = defaultdict(deque), [[[], None] for _ in starts]
 
     def go_on(pair, side, state):
-        if state >= 0 and len(paths[pair][side]) < limit:
-            if baseline is None:
-                queues[state].append((pair, side))
-            else:
-                propose(pair, side, state, baseline[state])
+        riding = state >= 0 and len(paths[pair][side]) < limit
+        if riding and baseline is None:
+            queues[state].append((pair, side))
+        elif riding:
+            propose(pair, side, state, baseline[state])
 
     def propose(pair, side, state, action):
-        if side == 0 and choice[state][action] != action:
-            if paths[pair][1] is None:
-                paths[pair][1] = list(paths[pair][0])
-                propose(pair, 1, state, action)
-            action = choice[state][action]
+        if side == 0 and choice[state][action] != action and paths[pair][1] is None:
+            paths[pair][1] = list(paths[pair][0])
+            propose(pair, 1, state, action)
+        action = choice[state][action] if side == 0 else action
         is_last = len(paths[pair][side]) == limit - 1 and final[state]
         queues[state, action, is_last].append((pair, side))
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from armor.api.held_out import held_out
 from armor.api.method import Method
 from armor.errors import InputError
 from armor.inference.certificate import ASSUMPTIONS, ROW_ASSUMPTION, Markov, certify
@@ -22,6 +23,7 @@ from armor.logs.log import Design, Log
 from armor.logs.provenance import check_unseen
 from armor.logs.shards import Sharded, Shards
 from armor.logs.split import Units
+from armor.models.encoding import states_repeat
 from armor.models.remaining import Limits
 from armor.models.tabular import Tabular
 from armor.policies.base import DEFER

@@ -109,7 +109,7 @@ class Riders:
         ended = (rides.stop == END) | (rides.length == remaining.horizon)
         low, high = (
             collected + np.where(ended, 0, weight * end)
-            for end in remaining.after(rides.length * 1.0)
+            for end in remaining.after(rides.length.astype(np.float64))
         )
         low, high = np.fmax(low, least), np.fmin(high, most)
         if (low > high + _SLACK * (most - least)).any():
@@ -165,7 +165,7 @@ def _by_proposal(policy: Policy, seen: Tabular, part: Log) -> tuple[Floats, Ints
         for place, labels in enumerate(zip(*seen.action_keys, strict=True))
     }
     seen.check_reads(policy)
-    choices = policy.choices(Rows(seen.examples.take(state).columns | proposals, len(state)))
+    choices = policy.choices(Rows({**seen.examples.take(state).columns, **proposals}, len(state)))
     instead, each = choices.over(seen.action_keys)[choices.cell], np.arange(len(state))
     instead[each, action] = 0
     keep, row = np.ones(seen.shape), np.zeros(seen.shape, dtype=np.int64)
