@@ -32,7 +32,8 @@ def read(frame, **options):
 
 def worth(policy):
     """Exact, up to the grid."""
-    means, spread = policy.normal(Rows.of(GRID, ["x"]))
+    own = policy.distribution(Rows.of(GRID, ["x"]))
+    means, spread = own.centre, own.spread
     widening = 1 + 4 * spread[0] ** 2
     return np.mean(np.exp(-2 * (means[:, 0] - GRID["x"] / 2) ** 2 / widening)) / widening**0.5
 
@@ -122,6 +123,13 @@ def test_a_killed_run_resumes_to_the_same_policy(tmp_path):
     assert np.array_equal(resumed.uncertified.act(GRID), unbroken.uncertified.act(GRID))
 
 
+def test_a_clone_is_fitted_to_the_training_part_and_beaten():
+    log = read(aiming(), propensity="p")
+    verdict = armor.improve(log, baseline="clone", return_range=(0, 1), **SHORT)
+    assert (verdict.adopted, verdict.baseline_name) == (True, "a clone of the log")
+    assert 0 < verdict.lower_bound < worth(verdict.policy) - worth(verdict.baseline)
+
+
 def test_demonstrations_may_not_hold_test_episodes():
     log = read(aiming(), propensity="p")
     with pytest.raises(armor.InputError, match="training would see test episodes"):
@@ -131,7 +139,7 @@ def test_demonstrations_may_not_hold_test_episodes():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({}, "Add --search neural"),
+        ({"baseline": "clone"}, "Add --search neural"),
         ({"pessimism": 2}, "Add --search neural"),
         ({"search": "neural", "preset": "papr"}, "Did you mean 'paper'"),
         ({"search": "neural", "markov": True}, "only the default test"),

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import norm
 
 import armor
-from armor.inference.density import DensityTest
-from armor.inference.evidence import Aim
+from armor.inference.claim import Claim
+from armor.inference.paired import PairedTest
 from armor.logs.question import Question
 from armor.policies.neural import Network, NeuralController
 from tests.checks import assert_rate_at_most
@@ -21,8 +21,8 @@ def evidence(seed, size, policy, baseline=None):
     action = np.random.default_rng(seed).normal(size=size + 50)
     columns = {"action": action, "reward": action > 0, "propensity": norm.pdf(action)}
     log = armor.read_log(columns, continuous=True)
-    aim = Aim(question=Question(return_range=(0, 1)), baseline=baseline or log.logger)
-    return DensityTest(log.take(np.arange(50)), aim).weigh(
+    claim = Claim(question=Question(return_range=(0, 1)), baseline=baseline or log.logger)
+    return PairedTest(log.take(np.arange(50)), claim).weigh(
         policy, log.take(np.arange(50, size + 50))
     )
 

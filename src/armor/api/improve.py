@@ -1,14 +1,16 @@
 """The main job: from a log to adopt or keep."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any
+from warnings import warn
 
 from armor.api.held_out import held_out
 from armor.api.markov import markov_findings
 from armor.api.method import Method
-from armor.api.neural import improve_neurally
+from armor.api.neural import NeuralSearch, obstacle
 from armor.errors import InputError
+from armor.estimators.weights import check_testable
 from armor.inference import wording
 from armor.inference.baseline import baseline_for
 from armor.inference.certificate import Markov
@@ -53,39 +55,70 @@ def improve(log: Any, *, executor: Any = None, **options: Any) -> Verdict:
 
 def _verdict(log: Log, sharded: Sharded | None, settings: Sequence[Any]) -> Verdict:
     question, method, goal, markov, neural = settings
-    if method.search == "neural":
-        record = partial(_record, log, settings)
-        return improve_neurally(log, question, method, goal, markov, neural, record)
-    if neural != Neural():
-        raise InputError("An option of the neural search is set.", "Add --search neural.")
-    baseline, baseline_name = baseline_for(log, method.baseline, explicit=method.certifies)
+    search = NeuralSearch(neural) if method.search == "neural" else None
+    _check_options(log, method, neural)
+    if search and _clones(method):
+        baseline, baseline_name, notes = search.clone(log, method, question)
+    else:
+        baseline, baseline_name = baseline_for(log, method.baseline, explicit=method.certifies)
+        notes = []
     log, candidate = log.with_actions(baseline.keys), None
     if method.candidate is not None:
         policy = as_policy(log, method.candidate)
         candidate = Candidate(policy_name(method.candidate, "your candidate"), policy)
         log = log.with_actions(policy.keys)
+    _warn_of_code(candidate, None if search else Candidate(baseline_name, baseline))
     claims = goal.claims(log, baseline, question)
-    if method.certifies:
-        findings, assumptions = markov_findings(log, claims, method, candidate, markov)
+    searching = replace(method, search=search) if search else method
+    if untested := search and obstacle(log, baseline, method, question):
+        findings, assumptions = [search.untested(log, claims[0], untested)], list[str]()
+    elif method.certifies:
+        findings, assumptions = markov_findings(log, claims, searching, candidate, markov)
     else:
-        findings, assumptions = held_out(log, claims, method, candidate, sharded)
+        check_testable(log, baseline, baseline_name)
+        findings, assumptions = held_out(log, claims, searching, candidate, sharded)
     given = (
         {"baseline": baseline} if baseline is not log.logger and not method.fits_baseline else {}
     )
     if candidate and not method.certifies:
         given["candidate"] = candidate.policy
-    assumptions += wording.of_given_policies(log, given)
-    return decide(
+    assumptions += [*notes, *wording.of_given_policies(log, given)]
+    verdict = decide(
         log,
         claims[0],
         findings,
         guarantee="approximate" if method.approximate else "finite-sample",
         assumptions=[*assumptions, *wording.of_the_run(log, method.baseline)],
         baseline_name=baseline_name,
-        record=_record(log, settings[:-1], baseline),
+        record=_record(log, settings if search else settings[:-1], baseline),
         episodes=sharded.shards.episodes if sharded else None,
         fitted_baseline=method.fits_baseline,
     )
+    return search.described(verdict, log, question.seed, tested=not untested) if search else verdict
+
+
+def _clones(method: Method) -> bool:
+    named = isinstance(method.baseline, str) and method.baseline.partition(":")[0] == "clone"
+    return named or isinstance(method.baseline, Log)
+
+
+def _check_options(log: Log, method: Method, neural: Neural) -> None:
+    if method.search != "neural" and (neural != Neural() or _clones(method)):
+        raise InputError("An option of the neural search is set.", "Add --search neural.")
+    if not log.actions and (method.markov or method.approximate or method.explore):
+        problem = "Continuous actions have only the default test, and explore by their noise."
+        raise InputError(problem, "Leave out --markov, --approximate and --explore.")
+
+
+def _warn_of_code(*given: Candidate | None) -> None:
+    """Before the work, since the new policy holds its candidate and its baseline."""
+    if names := [each.name for each in given if each and not can_save(each.policy)]:
+        warn(
+            f"A file cannot hold {' or '.join(names)}, so verdict.policy will run in this process "
+            "but cannot be saved or exported. To save it, put the model's answers in the log, and "
+            "give column:NAME or columns:PREFIX.",
+            stacklevel=4,
+        )
 
 
 def _record(log: Log, settings: Sequence[Any], baseline: Policy | None) -> dict[str, Any]:

@@ -1,17 +1,14 @@
 """For continuous actions: kernel smoothing (Kallus and Zhou, 2018), and a control variate."""
 
-from typing import Any
-
 import numpy as np
 
 from armor.errors import InputError
 from armor.estimators.weights import logged_propensity, ratios_at, step_ratios
 from armor.kernel.arrays import Floats
 from armor.logs.log import Log
-from armor.logs.policy import as_policy
 from armor.models.logger_density import clipped
 from armor.policies.base import Policy
-from armor.policies.continuous import DensityColumn, Written
+from armor.policies.continuous import DensityColumn
 from armor.policies.controller import Controller, Distribution, Normal, Uniform
 
 _LARGEST_RATIO = 1e4
@@ -19,7 +16,7 @@ _LARGEST_RATIO = 1e4
 
 def smoothed_ratios(
     log: Log,
-    policy: Any,
+    policy: Policy,
     bandwidth: float | None = None,
     limits: tuple[float, float] | None = None,
 ) -> tuple[Floats, Floats | None]:
@@ -28,9 +25,6 @@ def smoothed_ratios(
     The ratios are then exactly those of the policy plus normal noise. A normal distribution is
     cut at the limits, and scaled up to make good what was cut.
     """
-    if isinstance(policy, Written):
-        parts = [policy.centre, policy.spread][: 1 + (policy.kind == "normal")]
-        policy = as_policy(log, ":".join([policy.kind, *map(",".join, parts)]))
     actions = log.continuous_action
     if actions is None or not isinstance(policy, Controller) or isinstance(policy, DensityColumn):
         return step_ratios(log, policy), None
@@ -94,6 +88,3 @@ def _ratio_limits(own: Distribution, guess: Distribution) -> tuple[Floats, Float
             room = guess.spread**2 - own.spread**2
             exponent = np.where(room > 0, gap**2 / room, np.inf)
         return peak * np.exp(exponent.sum(axis=1) / 2), np.ones(len(peak))
-
-
-density_ratios = smoothed_ratios

@@ -45,6 +45,19 @@ def step_ratios(log: Log, policy: Policy) -> Floats:
     return ratios_at(log, policy.distribution(rows).density(log.continuous_action))
 
 
+def is_testable(log: Log, policy: Policy) -> bool:
+    """False for a continuous policy without noise, whose exact actions no log holds."""
+    return not isinstance(policy, Controller) or policy.has_density(log.rows(policy.columns))
+
+
+def check_testable(log: Log, policy: Policy, name: str) -> None:
+    if not is_testable(log, policy):
+        raise InputError(
+            f"No log holds the exact actions of {name}, since it adds no noise to them.",
+            "Give it with the noise that it runs with, as normal:MEAN:SD.",
+        )
+
+
 def ratios_at(log: Log, density: Floats) -> Floats:
     """From a policy's density at each logged action. A clipped action counts as never tried."""
     return np.where(clipped(log), 0, density / logged_propensity(log))

@@ -5,7 +5,7 @@ from math import floor, log10
 
 import numpy as np
 
-from armor.estimators.weights import step_ratios
+from armor.estimators.weights import is_testable, step_ratios
 from armor.inference.verdict import Change
 from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
@@ -17,7 +17,7 @@ from armor.policies.layered import LayeredPolicy
 from armor.policies.scope import ScopedPolicy
 from armor.policies.table import TablePolicy
 from armor.policies.tree import TreePolicy, leaves_of
-from armor.tables.labels import describe
+from armor.tables.labels import Key, describe
 
 _MOST_CHANGES = 50
 _LEAST_SHOWN = 5e-4
@@ -27,12 +27,13 @@ def changes_between(
     log: Log, baseline: Policy, candidate: Policy
 ) -> tuple[Change, tuple[Change, ...]]:
     """The change over all logged decisions, and the largest changes by state."""
-    old, new, moved = _compared(log, baseline, candidate)
-    keys = tuple(dict.fromkeys(old.keys + new.keys))
+    old, new = (_choices(log, policy) for policy in (baseline, candidate))
+    keys = log.with_actions(old.keys).with_actions(new.keys).actions
+    moved = _moved(log, baseline, candidate, old, new)
     group, names = _groups(log, baseline, candidate, new)
     sizes = np.bincount(group, minlength=len(names))
     total = np.bincount(group, moved, len(names))
-    before, after = (mean_choices(side, group, len(names)).over(keys) for side in (old, new))
+    before, after = (_mean(log, side, keys, group, sizes) for side in (old, new))
 
     def shown(probabilities: Floats) -> dict[str, float]:
         likeliest = np.argsort(-probabilities, kind="stable")
@@ -46,7 +47,7 @@ def changes_between(
         Change(
             where=names[place],
             share=float(sizes[place] / log.steps),
-            moved=float(total[place] / sizes[place]),
+            moved=min(float(total[place] / sizes[place]), 1.0),
             before=shown(before[place]),
             after=shown(after[place]),
         )
@@ -63,26 +64,30 @@ def changes_between(
     return overall, tuple(changes)
 
 
-def _compared(log: Log, baseline: Policy, candidate: Policy) -> tuple[Choices, Choices, Floats]:
-    """Both policies' choices, and the probability that moves to other actions at each step."""
-    if log.continuous_action is not None:
-        old, new = (_in_bands(log, log.continuous_action, each) for each in (baseline, candidate))
-        if log.propensity is None or not _has_density(log, baseline):
-            return old, new, np.full(log.steps, float(candidate is not baseline))
+def _moved(log: Log, baseline: Policy, candidate: Policy, old: Choices, new: Choices) -> Floats:
+    """The probability that moves to other actions at each step, or an estimate with that mean."""
+    exact = bool(log.actions) and not (old.defer.any() or new.defer.any())
+    if not exact and log.propensity is not None and is_testable(log, baseline):
         lost = np.maximum(step_ratios(log, baseline) - step_ratios(log, candidate), 0)
-        return old, new, lost / max(lost.mean(), 1)
-    old, new = log.choices(baseline), log.choices(candidate)
+        return lost / max(lost.mean(), 1)
+    if not log.actions:
+        return np.full(log.steps, float(candidate is not baseline))
     keys = tuple(dict.fromkeys(old.keys + new.keys))
     cell, own, other = pair_up(new.cell, old.cell, len(old.table))
-    return old, new, (np.abs(new.over(keys)[own] - old.over(keys)[other]).sum(axis=1) / 2)[cell]
+    return (np.abs(new.over(keys)[own] - old.over(keys)[other]).sum(axis=1) / 2)[cell]
 
 
-def _has_density(log: Log, policy: Policy) -> bool:
-    return not isinstance(policy, Controller) or policy.has_density(log.rows(policy.columns))
+def _mean(log: Log, side: Choices, keys: tuple[Key, ...], group: Ints, sizes: Ints) -> Floats:
+    """Groups × `keys`, which begin with the log's actions. To defer is to take the logged one."""
+    mean = mean_choices(side, group, len(sizes)).over(keys)
+    deferred = np.bincount(group * len(keys) + log.action, side.defer[side.cell], mean.size)
+    return mean + deferred.reshape(mean.shape) / np.maximum(sizes, 1)[:, None]
 
 
-def _in_bands(log: Log, actions: Floats, policy: Policy) -> Choices:
-    """A continuous policy's chance of each fifth of the logged values of the first column."""
+def _choices(log: Log, policy: Policy) -> Choices:
+    """For continuous actions, the chance of each fifth of the first column's logged values."""
+    if (actions := log.continuous_action) is None:
+        return log.choices(policy)
     values, steps = actions[:, 0], np.arange(log.steps)
     digits = 1 - floor(log10(values.std() or 1))
     edges = np.unique(np.quantile(values, [0.2, 0.4, 0.6, 0.8]).round(digits))

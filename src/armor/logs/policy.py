@@ -64,9 +64,6 @@ def as_policy(log: Log, spec: Any) -> Policy:
     return checked(log, policy, name)
 
 
-policy_for = as_policy
-
-
 def policy_name(spec: Any, otherwise: str) -> str:
     """What to call the policy that the user gave."""
     return model_name(spec) if is_model(spec) else name_of(spec, otherwise)

@@ -24,6 +24,11 @@ CONTINUOUS_FORMS = "Write normal:MEAN:SD, point:ACTION or density:COLUMN, with n
 
 def checked(log: Log, policy: Policy, name: str) -> Policy:
     """`policy` under the log's names for its columns, or else an error that names the misfit."""
+    try:
+        replace(policy)
+    except TypeError as error:
+        problem = f"{type(policy).__name__} cannot be copied field by field: {error}."
+        raise InputError(problem, "Make it a frozen dataclass, without an __init__.") from error
     _check_kind(log, policy, name)
     policy = _in_the_logs_names(log, policy, name)
     _check_actions(log, policy, name)

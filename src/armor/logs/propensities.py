@@ -10,8 +10,10 @@ from armor.kernel.arrays import Floats
 from armor.logs.episodes import Episodes
 from armor.logs.log import Log
 from armor.logs.options import Reading
-from armor.logs.policy import policy_for
+from armor.logs.policy import as_policy
 from armor.policies.base import DEFER, ROUNDING
+from armor.policies.continuous import DensityColumn
+from armor.policies.controller import Controller
 from armor.tables.labels import KeyIndex, describe, in_order
 from armor.tables.spellings import rounding_of
 
@@ -57,7 +59,9 @@ def with_min_propensity(log: Log, least: float) -> Log:
 
 def with_logging_policy(log: Log, spec: Any, column: str | None, notes: list[str]) -> Log:
     """The log with this policy's actions and propensities, which any logged ones must match."""
-    policy = policy_for(log, spec)
+    policy = as_policy(log, spec)
+    if isinstance(policy, Controller):
+        return _with_controller(log, policy, column)
     choices = log.choices(policy)
     if DEFER in policy.keys and choices.defer.max() > ROUNDING:
         raise InputError(
@@ -75,22 +79,62 @@ def with_logging_policy(log: Log, spec: Any, column: str | None, notes: list[str
         problem = f"The logging policy gives {taken} probability 0."
         cure = "Correct the policy or the row, or --recode the label."
         steps.refuse(never & (log.action == action), log.action_columns[0], problem, cure)
-    if log.propensity is not None:
-        logged = np.where(np.isnan(log.propensity), declared, log.propensity)
-        slack = rounding_of(log.propensity[~np.isnan(log.propensity)]) + 1e-3 * declared
-        if (differs := np.abs(logged - declared) > slack).any():
-            step = int(differs.argmax())
-            raise log.error(
-                step,
-                column,
-                f"This says {logged[step]:g}, but the logging policy gives {declared[step]:g}.",
-                "If some actions were never taken, list them all: --logging-policy uniform:A,B,C."
-                if counted_from_log and np.ptp(logged) == 0 and logged[0] < declared[0]
-                else "Correct whichever is wrong, or leave out --logging-policy.",
-            )
+    _check_agreement(log, declared, column, counted_from_log=counted_from_log)
     index = KeyIndex([*log.actions, DEFER])
     actions = in_order([*log.actions, *(key for key in policy.keys if index.find(key) < 0)])
     return replace(log.coded_as(actions), propensity=declared, logging_policy=policy)
+
+
+def _with_controller(log: Log, policy: Controller, column: str | None) -> Log:
+    if isinstance(policy, DensityColumn):
+        raise InputError(
+            "A column of densities is no logging policy.", "Name it with --propensity."
+        )
+    assert log.continuous_action is not None
+    declared = policy.distribution(log.rows(policy.columns)).density(log.continuous_action)
+    Episodes(log.source, log.origin, log.offsets).refuse(
+        declared <= 0,
+        log.action_columns[0],
+        "The logging policy gives this action a density of 0.",
+        "Give the policy with the noise that it ran with, or correct the row.",
+    )
+    _check_agreement(log, declared, column, counted_from_log=False)
+    _check_draws(log, policy)
+    return replace(log, propensity=declared, logging_policy=policy)
+
+
+def _check_agreement(
+    log: Log, declared: Floats, column: str | None, *, counted_from_log: bool
+) -> None:
+    if log.propensity is None:
+        return
+    logged = np.where(np.isnan(log.propensity), declared, log.propensity)
+    slack = rounding_of(log.propensity[~np.isnan(log.propensity)]) + 1e-3 * declared
+    if (differs := np.abs(logged - declared) > slack).any():
+        step = int(differs.argmax())
+        raise log.error(
+            step,
+            column,
+            f"This says {logged[step]:g}, but the logging policy gives {declared[step]:g}.",
+            "If some actions were never taken, list them all: --logging-policy uniform:A,B,C."
+            if counted_from_log and np.ptp(logged) == 0 and logged[0] < declared[0]
+            else "Correct whichever is wrong, or leave out --logging-policy.",
+        )
+
+
+def _check_draws(log: Log, policy: Controller) -> None:
+    """A Kolmogorov-Smirnov test of the noise, with room for actions that were rounded."""
+    assert log.continuous_action is not None
+    own = policy.distribution(log.rows(policy.columns))
+    ranks = np.sort(own.standard_cdf((log.continuous_action - own.centre) / own.spread), axis=0)
+    gaps = np.abs(ranks - (np.arange(log.steps)[:, None] + 0.5) / log.steps).max(axis=0)
+    if gaps.max() > 0.02 + 2.5 / log.steps**0.5:
+        raise InputError(
+            "The logged actions are not spread as the logging policy would have drawn them.",
+            "Correct its mean or spread, or give each action's density with --propensity.",
+            file=log.source.name,
+            column=log.action_columns[int(gaps.argmax())],
+        )
 
 
 def _check_action_count(log: Log, notes: list[str]) -> None:

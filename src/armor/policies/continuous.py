@@ -1,11 +1,8 @@
 """The kinds of policy over continuous actions that need no network."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,7 +14,7 @@ from armor.policies.controller import Controller, Distribution, Normal, Uniform
 from armor.policies.linear import Feature, design_matrix
 from armor.policies.tree import Split, is_tree, leaf_descriptions, leaves_of
 from armor.tables.columns import Rows
-from armor.tables.labels import describe, name_list
+from armor.tables.labels import describe
 
 NOISES: dict[str, type[Distribution]] = {"normal": Normal, "uniform": Uniform}
 
@@ -196,41 +193,3 @@ def _finite(rows: Rows, column: str) -> Floats:
     if not np.isfinite(values := numbers_in(rows, column)).all():
         raise InputError("The policy needs a number in every row.", "Fill them in.", column=column)
     return values
-
-
-@runtime_checkable
-class Gaussian(Protocol):
-    """A policy that draws each action column from a normal distribution."""
-
-    @property
-    def columns(self) -> tuple[str, ...]: ...
-
-    def normal(self, rows: Rows) -> tuple[Floats, Floats]:
-        """Means and spreads, which broadcast to rows × action columns. A spread may be 0."""
-
-
-@dataclass(frozen=True)
-class Written:
-    """`normal:MEAN:SD`, `point:ACTION` or `density:COLUMN`.
-
-    MEAN, SD and ACTION are numbers or columns of the log: one, or one for each action column.
-    """
-
-    kind: str
-    centre: tuple[str, ...]
-    spread: tuple[str, ...] = ("0",)
-
-    @classmethod
-    def parse(cls, spec: object) -> Written:
-        kind, *parts = str(spec).split(":")
-        kind, lists = kind.strip().casefold(), [name_list(part) for part in parts]
-        if len(lists) != {"normal": 2, "point": 1, "density": 1}.get(kind) or not all(lists):
-            raise InputError(
-                "The log's actions are continuous, and this policy is not.",
-                "Write normal:MEAN:SD, point:ACTION or density:COLUMN, with numbers or columns.",
-            )
-        return cls(kind, *lists)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(item for item in self.centre + self.spread if not is_number(item))

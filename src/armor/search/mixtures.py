@@ -4,7 +4,7 @@ from math import expm1, log
 
 import numpy as np
 
-from armor.estimators.weights import step_ratios
+from armor.estimators.weights import is_testable, step_ratios
 from armor.inference.finding import Candidate
 from armor.policies.base import DEFER, Policy
 from armor.policies.continuous import JitteredController
@@ -27,7 +27,7 @@ def mixtures(candidate: Candidate, task: Task) -> list[Candidate]:
     """
     policy = candidate.policy
     if isinstance(policy, Controller):
-        if policy.has_density(task.log.rows(policy.columns)):
+        if is_testable(task.log, policy):
             return [candidate]
         jittered = (
             JitteredController(rule=policy, own_columns=policy.columns, **noise)

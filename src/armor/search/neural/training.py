@@ -15,7 +15,7 @@ from armor.models.neural import MOST_GAMMA
 from armor.models.neural.networks import fit, keys_from, new_network, single
 from armor.models.neural.space import Space
 from armor.models.neural.transitions import Transitions
-from armor.policies.function import Called
+from armor.policies.file import can_save
 from armor.policies.neural import Network, Networked, NeuralController
 from armor.search.neural.checkpoints import Checkpoint
 from armor.search.neural.cloning import reference_for
@@ -139,7 +139,7 @@ def _policies(
         rungs = [space.policy(towards(part), left * spread) for part, left in _MOVES]
         return space.policy(actor), rungs
     fallback = task.baseline
-    if isinstance(fallback, Called):  # which a file could not hold
+    if not can_save(fallback):
         fallback = reference
     mixed = [space.policy(actor, share=s, fallback=fallback, available=available) for s in _SHARES]
     alone = mixed[-1] if available else replace(mixed[-1], fallback=None)
