@@ -52,7 +52,7 @@ def test_column_policies_can_be_saved(tmp_path, spec):
         ({"offer": ["e-mails"]}, "'e-mails' is not among the log's. Did you mean 'email'"),
         (
             {"offer": ["email", "call", "Call."], "probability": [0.5, 0.25, 0.25]},
-            "'Call.' is not among",
+            "looks like a slip",
         ),
         ({"regoin": ["north"], "offer": ["call"]}, "Did you mean 'Region'"),
         ({"reward": [0, 1], "offer": ["call", "email"]}, "not known until the action is chosen"),
