@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from armor.logs.log import Log
 from armor.logs.question import Question
-from armor.models.forecast import is_measurement
+from armor.models.encoding import states_repeat
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +33,7 @@ def allowances(log: Log, question: Question, states: int) -> list[Allowance]:
     )
     continuous = "actions are continuous" if log.continuous_action is not None else None
     unknown = "it needs --propensity or --logging-policy" if log.propensity is None else None
-    fine = states > max(log.steps / 2, 1) or any(
-        is_measurement(log, name) for name in log.state.names
-    )
+    fine = not states_repeat(log)
     cut = (
         log.truncated is not None
         and log.next_state is None
@@ -48,6 +48,8 @@ def allowances(log: Log, question: Question, states: int) -> list[Allowance]:
     )
     clustered = "episodes come in clusters" if log.max_cluster_size else None
     few = "there are too few episodes" if log.episodes < 100 else None
+    ends = log.truncated is None or np.all(log.lengths[log.truncated] == question.steps(log))
+    modelled = continuous or (None if ends else "episodes are cut off") if fine else tabular
     markov = "Markov states and no hidden confounder"
     rows = [
         ("", "finite-sample", "true propensities", continuous or unknown, ranged),
@@ -59,7 +61,7 @@ def allowances(log: Log, question: Question, states: int) -> list[Allowance]:
             continuous or few,
             [],
         ),
-        ("--markov --approximate", "approximate", markov, tabular or few, []),
+        ("--markov --approximate", "approximate", markov, modelled or few, []),
     ]
     return [
         Allowance(

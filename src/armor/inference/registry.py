@@ -6,11 +6,12 @@ from armor.bounds import BOUNDS, Method
 from armor.errors import InputError, suggest
 from armor.inference.doubly_robust import DoublyRobustTest
 from armor.inference.evidence import MakeTest
+from armor.inference.feature_model import FeatureModelTest
 from armor.inference.held_out_model import HeldOutModelTest
 from armor.inference.paired import PairedTest
 from armor.inference.published import ImportanceTest
 from armor.logs.log import Log
-from armor.models.forecast import is_measurement
+from armor.models.encoding import states_repeat
 
 _OURS = ("paired", "doubly-robust", "held-out-model")
 
@@ -23,7 +24,7 @@ def chosen_test(
         problem = "Continuous actions have only finite-sample tests."
         raise InputError(problem, "Leave out --markov and --approximate.")
     if markov:
-        return _markov_test(log)
+        return HeldOutModelTest if states_repeat(log) else FeatureModelTest
     name = name or ("doubly-robust" if approximate else "paired")
     if not (isinstance(name, Method) or name in (*_OURS, *BOUNDS)):
         raise InputError(f"There is no test named {name!r}.", suggest(str(name), [*_OURS, *BOUNDS]))
@@ -36,15 +37,3 @@ def chosen_test(
         problem = f"The {bound.name if bound else name} test holds only for large samples."
         raise InputError(problem, "Add --approximate.")
     return partial(ImportanceTest, bound) if bound else DoublyRobustTest
-
-
-def _markov_test(log: Log) -> MakeTest:
-    for column in log.state.names:
-        if is_measurement(log, column):
-            raise InputError(
-                "--markov needs states that repeat, and this column's values seldom do.",
-                "Group its values into bands, or use --approximate alone.",
-                file=log.source.name,
-                column=column,
-            )
-    return HeldOutModelTest

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from armor.kernel.arrays import Ints
+from armor.kernel.order import shuffled
 from armor.logs.log import Log
-from armor.logs.split import shuffled
 
 
 def steps_by_time(offsets: Ints, *, backwards: bool = False) -> Iterator[Ints]:
@@ -25,4 +25,5 @@ def folds(log: Log, count: int, seed: int) -> Ints:
 
 def unit_numbers(log: Log, seed: int) -> Ints:
     """For each episode, its unit's place in an order that is blind to its contents and its time."""
-    return np.unique(shuffled(log.unit_id, seed), return_inverse=True)[1]
+    hashes = shuffled(log.unit_id, seed)
+    return log.cached((unit_numbers, seed), lambda: np.unique(hashes, return_inverse=True)[1])

@@ -7,7 +7,7 @@ from typing import Any
 from armor import progress
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
-from armor.logs.orders import unit_numbers
+from armor.logs.orders import folds, unit_numbers
 from armor.logs.question import Question
 from armor.models.encoding import has_table_states
 from armor.models.fitted_q import fitted_q
@@ -30,13 +30,13 @@ class CrossFit:
     question: Question
     model: Any = "auto"
 
-    @cached_property
+    @property
     def unit(self) -> Ints:
         return unit_numbers(self.log, self.question.seed)
 
     @property
     def fold(self) -> Ints:
-        return self.unit % _TABLE_FOLDS
+        return folds(self.log, _TABLE_FOLDS, self.question.seed)
 
     @cached_property
     def horizon(self) -> int:
@@ -69,7 +69,7 @@ class CrossFit:
             self.log,
             policy,
             learner=learner_for(self.model, self.question.seed),
-            fold=self.unit % _REGRESSION_FOLDS,
+            fold=folds(self.log, _REGRESSION_FOLDS, self.question.seed),
             gamma=self.question.gamma,
             horizon=self.horizon,
             seed=self.question.seed,

@@ -42,6 +42,12 @@ def has_table_states(log: Log) -> bool:
     return states_repeat(log) and len(log.state.groups()[1]) * len(log.actions) <= _MOST_TABLE_PAIRS
 
 
+def has_measurements(log: Log) -> bool:
+    """Whether some column's fractions seldom repeat, which even a few episodes show."""
+    fine = (log.state.columns[name].numbers for name in log.state.names if _is_fine(log, name))
+    return any(x is not None and len(np.unique(x[:_SAMPLE])) > len(x[:_SAMPLE]) / 2 for x in fine)
+
+
 def is_measurement(log: Log, name: str) -> bool:
     """Whether a state column holds numbers that are too many to treat as labels."""
     numbers = log.state.columns[name].numbers

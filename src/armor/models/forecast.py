@@ -23,6 +23,7 @@ from armor.tables.columns import NumberColumn, Rows
 from armor.tables.labels import KeyIndex
 
 STEP = "(step)"  # the name under which a model reads the step's number
+_FEWEST_BOOSTED = 5000  # steps; with fewer, trees take little more noise out
 _LAST_STEP = 200  # later steps are not told apart in a table
 
 Grouping = Callable[[Log], Ints]  # each step's group, or -1 for one not met in training
@@ -42,11 +43,18 @@ class Forecast:
 
     @classmethod
     def fit(cls, log: Log, question: Question) -> Forecast:
-        target, learner = returns_to_go(log, question), getattr(question, "learner", None)
+        target, learner = returns_to_go(log, question), question.learner
         if learner is not None or not states_repeat(log):
             mean, (steps, rows) = target.mean(), thinned(inputs_of(log))
             fold = folds(log, FOLDS, question.seed)[log.episode[steps]]
-            model = regress(rows, target[steps, None] - mean, np.ones(rows.size), fold, learner)
+            model = regress(
+                rows,
+                target[steps, None] - mean,
+                np.ones(rows.size),
+                fold,
+                learner,
+                trees=rows.size > _FEWEST_BOOSTED,
+            )
             return cls(question, np.full(2, mean), model=model)
         later = np.minimum(log.step, 1)
         means = np.bincount(later, target, 2) / np.maximum(np.bincount(later, None, 2), 1)
@@ -63,12 +71,16 @@ class Forecast:
         for grouping, effect in self.effects:
             total += effect[np.minimum(grouping(log), len(effect) - 1)]
         if self.model:
-            total += self.model.predict(_readable(inputs_of(log), self.model))[:, 0]
+            total += self.model.predict(readable(inputs_of(log), self.model))[:, 0]
         return total
 
     def surplus(self, log: Log) -> Floats:
         """For each step, how far the return from there on beat what was foretold."""
         return returns_to_go(log, self.question) - self.to_go(log)
+
+    def residuals(self, log: Log) -> Floats:
+        """For each step, how far its reward and the next step's forecast beat its own."""
+        return one_step_residuals(log, self.question.gamma, self.to_go(log))
 
     def returns(self, log: Log) -> Floats:
         """The whole return, as it could be foreseen just before each step's action."""
@@ -84,13 +96,19 @@ def returns_to_go(log: Log, question: Question) -> Floats:
     return later / np.maximum(question.discounts(log), 1e-300)
 
 
+def one_step_residuals(log: Log, gamma: float, values: Floats) -> Floats:
+    ahead = gamma * np.roll(values, -1)
+    ahead[log.offsets[1:] - 1] = 0
+    return log.reward + ahead - values
+
+
 def inputs_of(log: Log) -> Rows:
     """All that is known before each action, whether or not a policy may read it."""
     step = {} if log.one_step else {STEP: NumberColumn(log.step)}
     return Rows({**log.state.columns, **step}, log.steps)
 
 
-def _readable(rows: Rows, model: Ensemble) -> Rows:
+def readable(rows: Rows, model: Ensemble) -> Rows:
     """A column that had numbers in training and has text here counts as missing."""
     numeric = (coding.column for coding in model.codings if not coding.labels)
     spoilt = [name for name in numeric if rows.columns[name].numbers is None]

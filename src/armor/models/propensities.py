@@ -4,7 +4,7 @@ They void every finite-sample guarantee, and cannot repair a confounder that was
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from armor.errors import InputError, suggest
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
-from armor.logs.orders import unit_numbers
+from armor.logs.orders import folds
 from armor.models.encoding import Encoded, Encoding, has_table_states
 from armor.models.values import CHUNK
 from armor.policies.base import Choices
@@ -58,7 +58,7 @@ def estimate_logger(log: Log, method: Any = "auto", seed: int = 0) -> EstimatedL
         raise InputError(f"There is no propensity model {method!r}.", suggest(method, METHODS))
     if not isinstance(method, str) and not hasattr(method, "predict_proba"):
         raise InputError(f"{method!r} gives no probabilities.", "Give a classifier, or a name.")
-    fold = np.repeat(unit_numbers(log, seed) % _FOLDS, log.lengths)
+    fold = folds(log, _FOLDS, seed)[log.episode]
     if fold.max() == 0:
         raise InputError("One episode cannot reveal the logger.", "Give more, or --propensity.")
     if method == "auto":
@@ -70,6 +70,16 @@ def estimate_logger(log: Log, method: Any = "auto", seed: int = 0) -> EstimatedL
     propensity = choices.table[choices.cell, log.action]
     name = method if isinstance(method, str) else type(method).__name__
     return EstimatedLogger(choices, propensity, _calibration(log, held_out, name, propensity))
+
+
+def with_propensities(log: Log, seed: int) -> Log:
+    """The same log, with estimated propensities if it has none."""
+    if log.propensity is not None:
+        return log
+    estimated = log.cached(
+        (estimate_logger, seed), lambda: estimate_logger(log, seed=seed).propensity
+    )
+    return replace(log, propensity=estimated)
 
 
 def _counted(log: Log, fold: Ints) -> tuple[Choices, Choices]:

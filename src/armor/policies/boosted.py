@@ -44,7 +44,11 @@ class BoostedPolicy(Policy):
             table = leading(scores, (allowed * self.shares).T[:, listing])
         else:
             table = leading(scores, self.shares[:, None])
-        return np.arange(rows.size), table.T
+        # Rows that are sure of the same action share a cell, which spares much work later.
+        cell = (np.arange(1.0, len(table) + 1) @ (table >= 1)).astype(np.int64) - 1
+        unsure = np.flatnonzero(cell < 0)
+        cell[unsure] = len(table) + np.arange(len(unsure))
+        return cell, np.vstack([np.eye(len(table)), table.take(unsure, axis=1).T])
 
     def own_row(self, row: Mapping[str, Any]) -> Floats:
         scores = self.model.predict_row(row) @ self.weights * (not has_unseen(self.known, row))

@@ -11,11 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
+from armor.estimators.weights import logged_propensity
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.orders import folds
 from armor.models.coded import Coded, thinned
 from armor.models.learners import regress
-from armor.models.propensities import estimate_logger
+from armor.models.propensities import with_propensities
 from armor.models.shrinkage import shrunk_means
 from armor.models.stack import FOLDS, fit_ensemble
 from armor.policies.base import DEFER, availability
@@ -77,14 +78,12 @@ class PseudoOutcomes:
         task, log = self.task, self.task.log
         if log.steps == log.episodes:
             return self.factors * task.surplus[self.steps, None]
-        later = np.roll(task.question.gamma * task.surplus, -1)
-        later[log.offsets[1:] - 1] = 0
-        rest = self.factors * later[self.steps, None]
+        residuals = task.forecast.residuals(log)
+        rest = self.factors * (task.surplus - residuals)[self.steps, None]
         missed = fit_ensemble(Coded.of(self.rows), rest, self.weight, self.fold, trees=False)
         mean, by_chance = missed.intercept, 3 * np.sum(rest.var(axis=0)) / len(rest)
         doubted = mean * min(by_chance / (mean @ mean + 1e-300), 1)
-        now = self.factors * (task.surplus - later)[self.steps, None]
-        return now + missed.predict(self.rows) - doubted
+        return self.factors * residuals[self.steps, None] + missed.predict(self.rows) - doubted
 
     @cached_property
     def weight(self) -> Floats:
@@ -123,11 +122,9 @@ class PseudoOutcomes:
 
 def _propensity(task: Task) -> Floats:
     log = task.log
-    if log.propensity is not None:
-        return log.propensity
-    if log.unit_id.min() == log.unit_id.max():
+    if log.propensity is None and log.unit_id.min() == log.unit_id.max():
         return np.bincount(log.action)[log.action] / log.steps
-    return estimate_logger(log, seed=task.question.seed).propensity
+    return logged_propensity(with_propensities(log, task.question.seed))
 
 
 def _contenders(task: Task, propensity: Floats) -> Ints:
@@ -165,16 +162,20 @@ class Advantages:
     open: Floats
 
     @classmethod
-    def of(cls, task: Task) -> Advantages:
+    def of(cls, task: Task, residuals: Floats | None = None) -> Advantages:
+        """Over the logger's values, unless each step's `residuals` about some others are given."""
         pseudo = PseudoOutcomes.of(task)
-        targets, rows = pseudo.targets, pseudo.rows
+        rows = pseudo.rows
+        targets = (
+            pseudo.targets if residuals is None else pseudo.factors * residuals[pseudo.steps, None]
+        )
         if not pseudo.reweighs and (untried := pseudo.open * (pseudo.logger == 0)).any():
             # The tests assume the worst of an action where the logger never takes it.
             untried *= pseudo.baseline(slice(None)) == 0
             targets = targets - task.surplus.std() * (untried * pseudo.shares) @ pseudo.contrasts.T
         model, learner = (
             Ensemble(np.zeros(len(pseudo.contrasts))),
-            getattr(task.question, "learner", None),
+            task.question.learner,
         )
         if len(pseudo.keys) > 1:
             trees = not task.is_tabular

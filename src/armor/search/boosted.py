@@ -1,11 +1,17 @@
 """The default search on features: ever bolder use of the fitted advantages."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from armor.estimators.weights import step_ratios
 from armor.kernel.arrays import Floats
+from armor.models.basis import Basis
+from armor.models.forecast import one_step_residuals
+from armor.models.lstd import Equations, SingularError
+from armor.models.propensities import with_propensities
 from armor.policies.base import Policy
 from armor.policies.boosted import BoostedPolicy, leading, tilted
 from armor.policies.tree import TreePolicy
@@ -20,7 +26,14 @@ _GREEDY = 1e9  # times the boldness that moves a typical state about all the way
 
 def boosted(task: Task) -> list[Proposal]:
     """The ensemble's candidates, or a small tree's if that loses almost nothing."""
-    advantages = Advantages.of(task)
+    if (
+        getattr(task, "markov", False)
+        and task.log.steps > task.log.episodes
+        and not task.is_tabular
+    ):
+        advantages = _iterated(task)
+    else:
+        advantages = Advantages.of(task)
     full, (simple, strength) = _ensemble_path(advantages), _tree_path(advantages)
     if not (full[0] and simple):
         return full[0]
@@ -33,6 +46,28 @@ def boosted(task: Task) -> list[Proposal]:
 def tree(task: Task) -> list[Proposal]:
     """A small tree that imitates the ensemble, however much that loses."""
     return _tree_path(Advantages.of(task))[0]
+
+
+def _iterated(task: Task) -> Advantages:
+    """One round of policy iteration: advantages over the values of a policy part way along.
+
+    A test that assumes Markov states can pass bold policies, which the logger's values mislead.
+    """
+    log, gamma = task.log, task.question.gamma
+    first = Advantages.of(task, task.forecast.residuals(log))
+    path = _ensemble_path(first)[0]
+    if not path or log.episodes < tuning.FEWEST_ITERATED:
+        return first
+    aim = tuning.PART_WAY * (path[-1].expected_gain or 0)
+    policy = min(path, key=lambda proposal: abs((proposal.expected_gain or 0) - aim)).policy
+    functions, _ = Basis.of(log, task.forecast, [first.model]).functions(log)
+    known = with_propensities(log, task.question.seed)
+    for ratio in step_ratios(known, policy), np.ones(log.steps):
+        with suppress(SingularError):
+            equations = Equations.of(log, gamma, functions, ratio, ratio * log.reward)
+            if (solution := equations.solve(functions.shape[1])).is_supported:
+                return Advantages.of(task, one_step_residuals(log, gamma, solution.values))
+    return first
 
 
 def _ensemble_path(advantages: Advantages) -> tuple[list[Proposal], float]:

@@ -4,12 +4,20 @@ import numpy as np
 
 from armor.inference.finding import Candidate
 from armor.kernel.arrays import run_sums
+from armor.models.encoding import has_measurements
 from armor.policies.table import everywhere
+from armor.search import tuning
 from armor.search.task import Task
 
 _FEWEST_EFFECTIVE = 10  # episodes; with fewer, a policy is not worth a share of δ
 _FEW = 8  # with more, choosing on a training part can beat sharing δ
 _AMPLE = 1_000_000  # episodes; with more, a search finds a good constant by itself
+
+
+def delta_share(pilot: Task) -> float:
+    """The share of δ that the constants take from the search."""
+    on_features = has_measurements(pilot.log)
+    return tuning.CONSTANTS_SHARE_ON_FEATURES if on_features else tuning.CONSTANTS_SHARE
 
 
 def suffice(found: list[Candidate], task: Task) -> bool:

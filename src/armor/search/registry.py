@@ -8,6 +8,7 @@ import numpy as np
 
 from armor.errors import InputError, suggest
 from armor.logs.log import Log
+from armor.models.encoding import has_measurements
 from armor.search import tuning
 from armor.search.armor import armor
 from armor.search.boosted import boosted, tree
@@ -67,6 +68,20 @@ def suitable(task: Task) -> dict[str, Search]:
         if states > tuning.FEW_STATES and _has_features(log) and _is_sparse(log, states):
             names = [*names, "boosted"]
     return {name: SEARCHES[name] for name in names}
+
+
+def train_share(pilot: Task, usual: float) -> float:
+    """The share of the log to search on, from a pilot whose `test_episodes` are all the rest.
+
+    One step's features need more than a table does. Many steps leave the test needing more.
+    """
+    log = pilot.log
+    if not (log.actions and has_measurements(log)):
+        return usual
+    one_step = log.steps == log.episodes
+    share = tuning.TRAIN_SHARE_ON_FEATURES if one_step else tuning.TRAIN_SHARE_OVER_STEPS
+    steps = log.steps * (1 + pilot.test_episodes / log.episodes)
+    return min(share, tuning.AMPLE_TRAINING / steps)
 
 
 def _is_sparse(log: Log, states: int) -> bool:

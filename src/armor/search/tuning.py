@@ -15,3 +15,11 @@ FEW_STATES = 12  # too few to share anything
 MOST_LEAVES = 12
 MOST_LEARNED_STATES = 48
 TREE_KEEPS = 0.97  # of the ensemble's expected gain, if the tree is to stand in for it
+
+FEWEST_ITERATED = 100  # training episodes, for a round of policy iteration
+PART_WAY = 0.55  # of the greedy policy's expected gain, for the policy whose values it uses
+
+# Where states hold measurements. The search's own intercept then finds a good constant too.
+CONSTANTS_SHARE, CONSTANTS_SHARE_ON_FEATURES = 0.5, 0.25  # of δ
+TRAIN_SHARE_ON_FEATURES, TRAIN_SHARE_OVER_STEPS = 0.5, 0.3
+AMPLE_TRAINING = 400_000  # steps
