@@ -20,11 +20,11 @@ def baseline_for(log: Log, spec: Any, *, explicit: bool) -> tuple[Policy, str]:
         elsewhere = as_policy(log, "uniform") if log.available else observed_shares(log, ())
         return observed_shares(log, log.state.names, elsewhere), "the policy estimated from the log"
     baseline = log.logger if spec is None else as_policy(log, spec)
-    if explicit and DEFER in baseline.keys:
+    if explicit and DEFER in baseline.keys and baseline is not log.logger:
         raise InputError(
             "--markov needs the baseline's probability for every action.",
-            "Give --baseline FILE or --logging-policy FILE. Or say --baseline estimated to use "
-            "the log's action shares; the promise is then relative to that estimate.",
+            "Give its chances in every state, or leave out --baseline to compare with the running "
+            "system.",
             file=log.source.name,
         )
     if baseline is log.logger:

@@ -105,10 +105,6 @@ class Controller(Policy):
         """Whether it adds noise in all these rows, without which no log can test it."""
         return self.distribution(rows).has_density
 
-    def normal(self, rows: Rows) -> tuple[Floats, Floats]:
-        distribution = self.distribution(rows)
-        return distribution.centre, distribution.spread
-
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         raise InputError(
             "This policy's actions are continuous, so they have no probabilities.",
@@ -135,7 +131,3 @@ class Controller(Policy):
         rows = Rows.of({name: [value] for name, value in row.items()}, self.columns)
         actions, density = self.distribution(rows).draw(np.random.default_rng(rng))
         return Decision(tuple(actions[0].tolist()), None if density is None else density[0], {})
-
-
-def drawn(means: Floats, spread: Floats, rng: np.random.Generator) -> tuple[Floats, Floats | None]:
-    return Normal(means, spread).draw(rng)
