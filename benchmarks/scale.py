@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 
 import armor
-from armor.tables.parquet import ParquetFiles
+from armor.tables.stretches import Stretches
 from benchmarks.processes import ARMOR, measured, print_table
 
 DOMAINS = {"marketing": 500_000, "random-mdp": 150_000}  # episodes in each file
@@ -25,7 +25,7 @@ def logs(name, folder, rows):
     world, files = armor.domains.named_domain(name), folder / f"{name}-{rows}"
     files.mkdir(parents=True, exist_ok=True)
     for seed in count(len(list(files.glob("*.parquet")))):
-        if seed and ParquetFiles.of(files).size >= rows:
+        if seed and Stretches.of(files).size >= rows:
             break
         armor.simulate(world, files / f"{seed}.parquet", episodes=DOMAINS[name], seed=seed)
         (files / f"{seed}-logging-policy.csv").unlink()
@@ -35,7 +35,7 @@ def logs(name, folder, rows):
 
 def commands(name, folder, rows):
     world, files, options = logs(name, folder, rows)
-    size, out = ParquetFiles.of(files).size, folder / "verdict"
+    size, out = Stretches.of(files).size, folder / "verdict"
     improved = measured(ARMOR, "improve", files, *options, "--out", out)
     evaluated = measured(ARMOR, "evaluate", files, *options, "--policy", out / "policy.npz")
     value = world.value(armor.load_policy(out / "policy.npz"))
@@ -76,7 +76,7 @@ def rounds(name, folder, rows):
     executor, started = Timed(), time.process_time()
     armor.improve(scan, executor=executor, return_range=(0, 1), gamma=world.gamma)
     rest = time.process_time() - started - executor.seconds.total()
-    millions = ParquetFiles.of(files).size / 1e6
+    millions = Stretches.of(files).size / 1e6
     costs = [[task, f"{seconds / millions:.3f}"] for task, seconds in executor.seconds.items()]
     print_table(["Round", "CPU seconds for each million rows"], costs)
     print(f"Outside the tasks: {rest:.1f} CPU seconds")
@@ -86,7 +86,7 @@ def parcels(name, folder, rows):
     """Each stretch hands each shard a parcel. With tiny shards, their cost hides the rows'."""
     world, files, _ = logs(name, folder, rows)
     first, count, executor = files / "0.parquet", 400, Timed()
-    shard_rows = ParquetFiles.of(first).size // count + 1
+    shard_rows = Stretches.of(first).size // count + 1
     scan = armor.scan_log(first, state=world.observed.names, shard_rows=shard_rows)
     armor.improve(scan, executor=executor, return_range=(0, 1), gamma=world.gamma)
     seconds = executor.seconds["deal"] + executor.seconds["check"]

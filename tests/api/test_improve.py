@@ -103,13 +103,14 @@ def test_costs_are_rewards_turned_over(log):
 def test_test_episodes_never_reach_the_search(log):
     units = Units.of(log, 0)
     is_test = ~np.isin(log.origin, units.part(0, units.first(TRAIN_SHARE)).origin)
-    other = replace(log, reward=log.reward * ~is_test, action=np.where(is_test, 0, log.action))
-    other = replace(other, propensity=np.where(is_test, 0.3, log.propensity))
+    action = np.where(is_test, np.random.default_rng(0).permutation(log.action), log.action)
+    other = replace(log, reward=log.reward * ~is_test, action=action)
+    other = replace(other, propensity=np.where(action == 2, 0.4, 0.3))
 
     def first_searched(log):
         findings = armor.improve(log, return_range=(0, 1)).findings
         searched = (f.candidate for f in findings if not f.candidate.name.startswith("always"))
-        return fingerprint(next(searched).policy)
+        return fingerprint(replace(next(searched).policy, chosen_by=None))
 
     assert first_searched(other) == first_searched(log)
 

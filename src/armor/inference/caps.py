@@ -15,7 +15,7 @@ _HARMLESS = 0.15  # a cap of this × spread × √units hardly restrains the bet
 _FLOOR_COST = 2.7  # in the bound, of a floor of −1, over that of a spread of 1/√units
 _QUIET = 1.1  # times the uncapped spread; a higher cap has little left to remove
 _DOUBLINGS = 5
-_PLAINLY_BETTER = 0.8  # of the cost, for a cap of 0: plain importance sampling
+_PLAINLY_BETTER = 0.8  # of the spread, for a cap of 0: plain importance sampling
 _ERRORS = 1.7  # in the bound
 
 
@@ -52,12 +52,13 @@ class Caps:
         def cost(cap: float) -> float:
             spread, floor = self.tried[cap]
             lost = -floor * self.unfinished * units / _ERRORS
-            return (hypot(spread * sqrt(units), _FLOOR_COST * floor) + lost) / (
-                1 if cap else _PLAINLY_BETTER
-            )
+            return hypot(spread * sqrt(units), _FLOOR_COST * floor) + lost
 
-        cap = min(self.tried, key=cost)
-        return cap if cap == 0 or self.unfinished else max(self._harmless(units), cap)
+        if self.unfinished:
+            return min(self.tried, key=cost)
+        cap = min(filter(None, self.tried), key=cost)
+        misleads = self.plain_spread < _PLAINLY_BETTER * self.tried[cap][0]
+        return 0.0 if misleads else max(self._harmless(units), cap)
 
     def _harmless(self, units: int) -> float:
         return min(self.peak, max(1.0, _HARMLESS * self.spread * sqrt(units)))

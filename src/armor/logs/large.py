@@ -26,7 +26,7 @@ from armor.logs.shares import check_shares
 from armor.options import recorded
 from armor.tables.files import combined, digest_of, is_path
 from armor.tables.labels import in_order
-from armor.tables.parquet import ParquetFiles
+from armor.tables.stretches import Stretches
 from armor.tables.source import Source
 from armor.workers import mapped, threads
 
@@ -50,7 +50,7 @@ def open_in_shards(
     scan = log if isinstance(log, Scan) else scan_log(log)
     fewest = _FEWEST_SHARDS * scan.sharding.shard_rows
     shardable = shardable and not scan.reading.continuous
-    files = ParquetFiles.of(scan.source, least_csv_rows=fewest) if shardable else None
+    files = Stretches.of(scan.source, least_csv_rows=fewest) if shardable else None
     large = files is not None and files.size > fewest
     sample = files.stretch(0, 1000) if files and large else None
     if not (files and sample) or is_rllib(sample):
@@ -71,7 +71,7 @@ def open_in_shards(
 
 def _scatter(
     scan: Scan,
-    files: ParquetFiles,
+    files: Stretches,
     sample: Source,
     question: Question,
     kept: list[str],

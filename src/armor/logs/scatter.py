@@ -30,7 +30,7 @@ from armor.logs.shards import Shard
 from armor.logs.split import Units
 from armor.tables.columns import Rows
 from armor.tables.labels import Key
-from armor.tables.parquet import Excerpt, ParquetFiles
+from armor.tables.stretches import Excerpt, Stretches
 from armor.tables.stack import joined
 from armor.tables.times import times_in
 
@@ -50,7 +50,7 @@ class Checked:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scatter:
-    files: ParquetFiles
+    files: Stretches
     reading: Reading
     roles: Roles
     question: Question
