@@ -26,8 +26,8 @@ from armor.logs.shares import check_shares
 from armor.options import recorded
 from armor.tables.files import combined, digest_of, is_path
 from armor.tables.labels import in_order
-from armor.tables.stretches import Stretches
 from armor.tables.source import Source
+from armor.tables.stretches import Stretches
 from armor.workers import mapped, threads
 
 _FEWEST_SHARDS = 4  # a smaller log is read whole

@@ -30,8 +30,8 @@ from armor.logs.shards import Shard
 from armor.logs.split import Units
 from armor.tables.columns import Rows
 from armor.tables.labels import Key
-from armor.tables.stretches import Excerpt, Stretches
 from armor.tables.stack import joined
+from armor.tables.stretches import Excerpt, Stretches
 from armor.tables.times import times_in
 
 _SHARED = "Give --scratch a folder with room, which every worker sees under the same path."
