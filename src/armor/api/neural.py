@@ -63,7 +63,7 @@ class NeuralSearch:
 
     def clone(self, log: Log, method: Method, question: Question) -> tuple[Policy, str, list[str]]:
         """The baseline, its name, and what it assumes. It sees no episode that a test will use."""
-        splits = not obstacle(log, log.logger, method, question)
+        splits = not (method.certifies or obstacle(log, log.logger, method, question))
         share, seed = method.train_share or TRAIN_SHARE, question.seed
         seen = Units.of(log, seed).split(share).train if splits else log
         source = method.baseline
