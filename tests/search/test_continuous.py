@@ -8,7 +8,7 @@ from scipy.stats import norm
 import armor
 from armor.inference.changes import changes_between
 from armor.logs.question import Question
-from armor.search.continuous import linear_rule, tree_rule
+from armor.search.continuous import best_rule, linear_rule, tree_rule
 from armor.search.task import Task
 
 
@@ -66,7 +66,12 @@ def test_two_action_columns_in_any_units(search):
     assert found == pytest.approx(np.array([[-0.8, 0.5], [0.8, 0.5]]), abs=0.3)
 
 
-@pytest.mark.parametrize("search", [linear_rule, tree_rule])
+def test_the_kind_of_rule_follows_the_world():
+    rules = [best_rule(task_of(patients(0, best, uniform=True)))[-1] for best in (sloped, stepped)]
+    assert [type(rule.policy).__name__ for rule in rules] == ["LinearController", "TreeController"]
+
+
+@pytest.mark.parametrize("search", [best_rule, tree_rule])
 @pytest.mark.parametrize("odd", [{"reward": 0.0}, {"x": np.nan}, {"action": 2.0}])
 def test_logs_with_nothing_to_learn(search, odd):
     for size in (3, 200):

@@ -7,7 +7,7 @@ proposal adds noise to it, since only a policy with a density can be tested.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import e, pi, sqrt
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from armor.estimators.weights import logged_propensity
-from armor.kernel.arrays import Floats, Ints
+from armor.kernel.arrays import Bools, Floats, Ints
 from armor.logs.log import Log
 from armor.logs.orders import folds
 from armor.models.coded import Coded
@@ -33,12 +33,37 @@ _MILDER = ((0.1, 0.95), (0.25, 0.87))  # for episodes of several steps, whose ra
 _MOST_VALUES = 2_000_000  # in the design matrix; beyond it, steps are thinned evenly
 _MOST_STEPS = 100_000
 _MOST_ROUNDS = 12
+_FOLDS = 3
+_FEWEST = 20  # steps in each fold, to compare rules
 _TRIED = 16  # actions in each leaf, for each action column
+
+
+def best_rule(task: Task) -> list[Proposal]:
+    """The linear rule, unless the tree is worth more on held-out folds."""
+    problem, lead = _Problem.of(task), 0.0
+    width = np.maximum(problem.width(1), 0.4 * problem.spread)
+    enough = problem.features and np.bincount(problem.fold, minlength=_FOLDS).min() >= _FEWEST
+    for fold in range(_FOLDS if enough else 0):
+        rest, held_out = problem.part(problem.fold != fold), problem.part(problem.fold == fold)
+        for sign, fit in (1, _tree), (-1, _linear):
+            boldest = fit(rest)[-1].policy
+            assert isinstance(boldest, NoisyController)
+            centres = boldest.distribution(held_out.rows).centre
+            lead += sign * held_out.terms(centres, width)[0].sum()
+    return _tree(problem) if lead > 0 else _linear(problem)
 
 
 def linear_rule(task: Task) -> list[Proposal]:
     """The action is a sum of a few features, each of which gains more than chance would."""
-    problem = _Problem.of(task)
+    return _linear(_Problem.of(task))
+
+
+def tree_rule(task: Task) -> list[Proposal]:
+    """A few yes-or-no questions lead to the action."""
+    return _tree(_Problem.of(task))
+
+
+def _linear(problem: _Problem) -> list[Proposal]:
     design, weights = problem.design, problem.logger.copy()
     used, bar = np.arange(design.shape[1]) == 0, _by_chance(weights.size)
 
@@ -62,19 +87,15 @@ def linear_rule(task: Task) -> list[Proposal]:
     return problem.path(kind, "weights", problem.logger[kept], weights[kept])
 
 
-def tree_rule(task: Task) -> list[Proposal]:
-    """A few yes-or-no questions lead to the action."""
-    problem = _Problem.of(task)
+def _tree(problem: _Problem) -> list[Proposal]:
     tried = problem.actions[np.argsort(problem.actions[:, 0])]
     tried = tried[np.linspace(0, len(tried) - 1, _TRIED * tried.shape[1]).astype(int)]
     width = np.maximum(problem.width(1), 0.5 * problem.spread)
     values = np.column_stack([problem.terms(action, width)[0] for action in tried])
     # The tree imitates a model of the values at a few of these actions, which is free of noise.
     few = values[:, 1::3] - values[:, 1::3].mean(axis=1, keepdims=True)
-    fold = folds(task.log, 3, task.question.seed)[task.log.episode[problem.steps]]
-    model = regress(
-        problem.rows, few, np.ones(len(few)), fold, getattr(task.question, "learner", None)
-    )
+    learner = getattr(problem.task.question, "learner", None)
+    model = regress(problem.rows, few, np.ones(len(few)), problem.fold, learner)
     gains = model.predict(problem.rows).T
     gains = gains - gains[gains.sum(axis=1).argmax()]
     splits, leaf = grow(Coded.of(problem.rows), gains, tuning.MOST_LEAVES, deciding=True)
@@ -96,7 +117,7 @@ def noises(task: Task) -> Iterator[dict[str, Any]]:
 @dataclass(frozen=True, eq=False)
 class _Problem:
     task: Task
-    steps: Ints  # those of the log that are used
+    fold: Ints
     rows: Rows
     features: tuple[Feature, ...]
     design: Floats
@@ -120,7 +141,13 @@ class _Problem:
         spread *= min(1, 1.2 * own / np.exp(np.log(spread).mean()))
         worth = task.surplus[steps] / np.maximum(density, np.quantile(density, 0.02))
         worth /= np.abs(worth).mean() or 1
-        return cls(task, steps, rows, features, design, actions, worth, logger, spread)
+        fold = folds(log, _FOLDS, task.question.seed)[log.episode[steps]]
+        return cls(task, fold, rows, features, design, actions, worth, logger, spread)
+
+    def part(self, kept: Bools) -> _Problem:
+        parts = {name: getattr(self, name)[kept] for name in ("design", "actions", "worth")}
+        fold = np.unique(self.fold[kept], return_inverse=True)[1]
+        return replace(self, rows=self.rows.take(np.flatnonzero(kept)), fold=fold, **parts)
 
     def width(self, terms: int) -> Floats:
         """The kernel's, which shrinks at the rate that suits the place of a peak."""
@@ -134,7 +161,7 @@ class _Problem:
         """The weights of most value near `start`, for centres of `fixed` + `design` @ weights."""
         from scipy.optimize import minimize
 
-        scale = self.spread / np.sqrt(np.mean(design**2, axis=0))[:, None]
+        scale = self.spread / np.sqrt(np.maximum(np.mean(design**2, axis=0), 1e-9))[:, None]
 
         def loss(flat: Floats) -> tuple[float, Floats]:
             move = flat.reshape(start.shape)
