@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,21 +30,21 @@ _MOSTLY = 0.5
 class MarkovLog:
     checks: Stationarity
     replayable: Log | None  # with the design that replay needs, unless no order of it is safe
-    too_large: InputError | None  # for the certificate
 
     @classmethod
     def of(cls, log: Log, claims: Sequence[Claim], value_range: Limits | None) -> MarkovLog:
         """Refuses a log that contradicts its declared ranges, or whose states do not repeat."""
-        question, too_large = claims[0].question, None
+        question = claims[0].question
         for claim in claims[1:]:
             claim.check(log)
         seen = Tabular.numbering(log, question.horizon)
         _check_states_repeat(log, seen)
         remaining = Remaining.declared(log, question, value_range)
-        try:
-            ranges_to_come(Experience.of(log, question.horizon, seen), remaining)
-        except TooLargeError as error:
-            too_large = error
+        with suppress(TooLargeError):  # what can follow a state matters here, whatever the action
+            pooled = replace(seen, action_keys=log.actions[:1])
+            ranges_to_come(
+                Experience.of(replace(log, action=0 * log.action), seen=pooled), remaining
+            )
         if log.episodes == 1 and not log.one_step and log.steps > 2:
             log = _as_rows(log)
             seen = Tabular.numbering(log, question.horizon)
@@ -54,31 +55,24 @@ class MarkovLog:
         changed = log.design.logger == "changed" or checks.logger_changed
         in_order = changed or seen.are_rows or log.design.in_time_order
         has_times = log.time is not None and np.ptp(log.time) > 0
-        # Unless each row leads to the next, nothing tells where a process that ends begins.
-        aimless = seen.are_rows and not chained and np.any(seen.following == END)
+        loose = seen.are_rows and not chained and _are_loose(seen, log.time)
         moving = changed and DEFER in claims[0].baseline.keys
-        if log.episodes < 2 or (in_order and not has_times) or aimless or moving:
-            return cls(checks, None, too_large)
+        if log.episodes < 2 or (in_order and not has_times) or loose or moving:
+            return cls(checks, None)
         if seen.are_rows:  # rows of one moment stay in the order of the file
             assert log.time is not None
             rank = np.argsort(np.argsort(log.time, kind="stable")).astype(np.float64)
             log = replace(log, time=rank, end_time=None)
         design = Design(logger="changed" if changed else "fixed", in_time_order=in_order)
-        return cls(checks, replace(log, design=design), too_large)
-
-    @property
-    def are_rows(self) -> bool:
-        return self.checks.seen.are_rows
+        return cls(checks, replace(log, design=design))
 
     def obstacle(self, claim: Claim) -> InputError:
         """Why neither test applies."""
         log = self.checks.log
-        if self.too_large:
-            return self.too_large
         if log.design.logger == "changed" or self.checks.logger_changed:
             problem = "The logger changes along the log, so it may have been learning."
             cure = "If the rows are merely sorted, or to keep them in order, give --time."
-        elif self.are_rows:
+        elif self.checks.seen.are_rows:
             problem = "These rows do not follow one from another, so replay cannot read them."
             cure = "Or name their episodes with --episode, or sort one run by time."
         else:
@@ -110,6 +104,11 @@ def _is_chained(seen: Tabular, time: Floats | None) -> bool:
     moves = ((following >= 0) & (following != state))[:-1]
     joined = (following[:-1] == state[1:])[moves]
     return bool(moves.any() and joined.mean() >= _CHAINED)
+
+
+def _are_loose(seen: Tabular, time: Floats | None) -> bool:
+    """Whether the rows' order is in doubt, or else where a process that ends begins."""
+    return time is None or len(np.unique(time)) < len(time) or bool(np.any(seen.following == END))
 
 
 def _as_rows(log: Log) -> Log:

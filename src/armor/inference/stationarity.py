@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from armor.errors import InputError
 from armor.inference.claim import Claim
-from armor.kernel.arrays import Floats, Ints, mix
+from armor.kernel.arrays import Floats, Ints, mix, offsets_of
 from armor.logs.log import Log
 from armor.models.counts import END, UNKNOWN
 from armor.models.tabular import Tabular
@@ -130,18 +131,21 @@ class _Matching:
     def __init__(self, group: Ints, signals: Sequence[Floats], order: Ints) -> None:
         small = np.uint16 if group.max() < 2**16 else np.int64  # which sorts far sooner
         self.order = order[np.argsort(group[order].astype(small), kind="stable")]
-        self.group = np.cumsum(np.diff(group[self.order], prepend=group.min()) != 0)
-        self.signals = [signal[self.order] for signal in signals]
+        self.offsets = offsets_of(np.bincount(group))
+        self.signals = np.column_stack(signals).take(self.order, axis=0)
 
     def evidence(self, splits: Iterator[Ints], *, pooled: bool = False) -> float:
         """The log of the mean likelihood ratio. With `pooled`, a small common shift counts too."""
         found = []
         for split in splits:
-            first, second = self._matched(split[self.order])
-            group = self.group[first]
-            for signal in self.signals:
-                gap = np.nan_to_num(signal[first] - signal[second], copy=False)
-                sums, squares = np.bincount(group, gap), np.bincount(group, gap * gap)
+            first, second, sizes = self._matched(split.astype(np.int8)[self.order])
+            if len(first) == 0:
+                continue
+            gaps = self.signals.take(first, axis=0) - self.signals.take(second, axis=0)
+            gaps[np.isnan(gaps)] = 0
+            starts = (np.cumsum(sizes) - sizes)[sizes > 0]
+            totals = (np.add.reduceat(each, starts).T for each in (gaps, gaps * gaps))
+            for sums, squares in zip(*totals, strict=True):
                 if not (varies := squares > 0).any():
                     continue
                 each = _log_ratio(sums[varies] ** 2 / squares[varies], 0.75)
@@ -152,16 +156,16 @@ class _Matching:
                 found += [_log_ratio(max(shift, 0) ** 2 / squares.sum(), 0.95)] * len(_SHARES)
         return float(logsumexp(found) - np.log(len(found))) if found else 0.0
 
-    def _matched(self, side: Ints) -> tuple[Ints, Ints]:
+    def _matched(self, side: NDArray[np.int8]) -> tuple[Ints, Ints, Ints]:
         """The first steps of each side in each group, as many as the smaller side has."""
         places = [np.flatnonzero(side == each) for each in (0, 1)]
-        sizes = [np.bincount(self.group[own], minlength=self.group[-1] + 1) for own in places]
+        sizes = [np.diff(np.searchsorted(own, self.offsets)) for own in places]
         least = np.minimum(*sizes)
         first, second = (
             own[np.arange(least.sum()) + np.repeat(np.cumsum(size - least) - (size - least), least)]
             for own, size in zip(places, sizes, strict=True)
         )
-        return first, second
+        return first, second, least
 
 
 def _log_ratio(square: Floats, breadth: float) -> Floats:

@@ -1,5 +1,6 @@
 """A sparse tabular model, and exact planning in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import sparse
 from armor.kernel.arrays import Floats
 
 _DENSE_UP_TO = 1000  # states; beyond this, sweeps beat a factorisation
+_KRYLOV_FROM = 250  # states
 _LEAK = 1e-12  # keeps the system solvable when an undiscounted policy can loop for ever
 _MOST_SWEEPS = 20_000
 
@@ -21,6 +23,7 @@ class MDP:
     start: Floats
     gamma: float = 1.0
     horizon: int | None = None
+    rough: bool = False  # values and visits need be right to only about four digits
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -39,14 +42,21 @@ class MDP:
         return self.gamma * (chooser @ self.transition)
 
     def state_values(self, policy: Floats) -> Floats:
-        return self._total(self.chain(policy), (policy * self.reward).sum(axis=1))
+        def ahead(values: Floats) -> Floats:
+            return np.einsum("sa,sa->s", policy, (self.transition @ values).reshape(self.shape))
+
+        reward = (policy * self.reward).sum(axis=1)
+        found = self._iterated(ahead, reward)
+        return self._total(self.chain(policy), reward) if found is None else found
 
     def value(self, policy: Floats) -> float:
         return float(self.start @ self.state_values(policy))
 
     def visits(self, policy: Floats) -> Floats:
         """The expected discounted number of visits to each state, not normalised."""
-        return self._total(self.chain(policy).T, self.start)
+        inflow = self.transition.T
+        found = self._iterated(lambda seen: inflow @ (seen[:, None] * policy).ravel(), self.start)
+        return self._total(self.chain(policy).T, self.start) if found is None else found
 
     def occupancy(self, policy: Floats) -> Floats:
         return self.visits(policy)[:, None] * policy
@@ -81,6 +91,16 @@ class MDP:
             if _settled(q, previous):
                 break
         return q
+
+    def _iterated(self, step: Callable[[Floats], Floats], first: Floats) -> Floats | None:
+        """A rough solution of x = first + γ·step(x), where that is the quickest way."""
+        if not self.rough or self.horizon or (size := len(first)) < _KRYLOV_FROM:
+            return None
+        from scipy.sparse.linalg import LinearOperator, gmres
+
+        system = LinearOperator((size, size), lambda x: x - self.gamma * step(x), dtype=np.float64)
+        found, failed = gmres(system, first, rtol=1e-5, restart=30, maxiter=4)
+        return None if failed else found
 
     def _total(self, matrix: sparse.sparray, first: Floats) -> Floats:
         """first + matrix·first + matrix²·first + …, up to the horizon."""

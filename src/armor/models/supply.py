@@ -5,7 +5,7 @@ rests on them.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log, sqrt
 
@@ -49,7 +49,7 @@ class Supply:
 
     @cached_property
     def _model(self) -> MDP:
-        return self.counts.fitted(1.0, self.limit)
+        return replace(self.counts.fitted(1.0, self.limit), rough=True)
 
     @cached_property
     def _steps(self) -> Floats:
@@ -130,10 +130,13 @@ class Supply:
 
     def _dry(self, asked: Floats, offered: Floats, noise: Floats) -> float:
         """About how many riders these queues will fail."""
+        wanted = np.nonzero(asked > 1e-3)
+        clump = (1 + self.clumping[wanted[0], 0]) / 2
+        asked, offered, noise = asked[wanted], offered[wanted], noise[wanted]
         z = (np.sqrt(offered) - np.sqrt(asked)) / noise
         tail = np.exp(-(z**2) / 2) / sqrt(2 * np.pi) - z * ndtr(-z)
         short = np.minimum(2 * np.sqrt(asked) * noise * tail, asked * ndtr(-z))
-        return float(np.sum(np.where(offered > 0, short, asked) * 2 / (1 + self.clumping)))
+        return float(np.sum(np.where(offered > 0, short, asked) / clump))
 
     def margin(self, demand: Demand, riders: int, delta: float) -> float:
         """About how far below the true gain the bound will lie."""

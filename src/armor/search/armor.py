@@ -59,7 +59,7 @@ class Game:
         """With `markov`, the states and the declared horizon are taken at their word."""
         self.cells = cells
         counts, gamma, horizon = as_declared(cells) if markov else (*stationary(cells), None)
-        self.fitted = counts.fitted(gamma, horizon)
+        self.fitted = replace(counts.fitted(gamma, horizon), rough=markov)
         visits = cells.visits
         self.shares = visits / cells.steps
 

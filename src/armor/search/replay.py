@@ -4,8 +4,9 @@ A rider whose queue runs dry costs a whole return, so a candidate may ask for an
 often as the test part will supply it. Fewer riders allow a bolder policy, and give a noisier test.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,7 @@ _HALVINGS = 5
 _RISKS = (1e-4, 0.2)  # the least and the most chance of a dry queue that is worth weighing
 _GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
 _WORTH_A_TEST = 1.02  # times the expected gain of the candidate before
-_SAFE = 2.2  # margins
+_TO_SPARE, _SAFE = 1.6, 2.2  # margins
 _MOST_CANDIDATES = 4
 
 
@@ -32,7 +33,7 @@ _MOST_CANDIDATES = 4
 class Point:
     """A policy on the path, with what the training part expects of it."""
 
-    table: Floats
+    demand: Demand
     gain: float
     room: float  # by how many margins it will pass its hardest claim
 
@@ -46,14 +47,17 @@ class ReplaySearch:
             replace(task, log=t.train, question=t.claim.question, more=None) for t in tests[1:]
         ]
         self.games = [Game(Cells.of_states(each), markov=True) for each in (task, *tasks)]
-        paths = [self._path(weight) for weight in _GUARD_WEIGHTS[: None if tasks else 1]]
-        self.points = max(map(_ladder, paths), key=_promise)
+        self._weights = _GUARD_WEIGHTS if tasks else (0,)
+        self._paths: dict[float, list[Point]] = {}
+
+    @cached_property
+    def points(self) -> list[Point]:
+        return max((_ladder(list(self._path(weight))) for weight in self._weights), key=_promise)
 
     @property
-    def room(self) -> float:
-        """That of the mildest policy with most of the gain."""
-        enough = 0.9 * max((point.gain for point in self.points), default=0)
-        return next((point.room for point in self.points if point.gain >= enough), 0)
+    def has_room_to_spare(self) -> bool:
+        """Whether a smaller test would do."""
+        return any(point.room >= _TO_SPARE for each in self._weights for point in self._path(each))
 
     @property
     def is_sure(self) -> bool:
@@ -63,37 +67,35 @@ class ReplaySearch:
     @property
     def policies(self) -> list[Policy]:
         """The mildest first."""
-        cells = self.games[0].cells
-        return [_policy(cells, p.table, self.supply.logger[: cells.count]) for p in self.points]
+        cells, logger = self.games[0].cells, self.supply.logger
+        tables = (point.demand.table[: cells.count] for point in self.points)
+        return [_policy(cells, table, logger[: cells.count]) for table in tables]
 
-    def _path(self, weight: float) -> list[Point]:
+    def _path(self, guarding: float) -> Iterator[Point]:
         """The best policies for ever fewer riders, with the guardrails added to the reward."""
-        supply, known, points = self.supply, self.games[0].cells.count, list[Point]()
-        weights = [
-            1,
-            *(weight * supply.spread / (t.supply.spread or np.inf) for t in self.tests[1:]),
-        ]
-        cost = sum(
-            w * test.supply.shortfalls[0] for w, test in zip(weights, self.tests, strict=True)
-        )
-        demand, riders = supply.demand(supply.rival), supply.most_riders * _FEWER**3
-        while riders >= FEWEST_RIDERS or not points:
-            table = demand.table.copy()
-            for step in _STEPS:
-                q = -cost * supply.scarcity
-                for own, game in zip(weights, self.games, strict=True):
-                    q[:known] += own * game.shrunk(
-                        game.fitted.action_values(game.acting(table[:known]))
-                    )
-                best = _filled(q, supply.caps(demand, riders), cost)
-                table[:known] += step * (best - table)[:known]
-                demand = supply.demand(table, None if step == _STEPS[-1] else demand)
-            points.append(point := self._point(demand))
-            levelled = len(points) > 2 and 0 < point.gain < _WORTH_A_TEST * points[-2].gain
-            if levelled or point.room < min(0.7 * max(each.room for each in points), 0.9) > 0:
-                break
-            riders *= _FEWER
-        return points
+        supply, points = self.supply, self._paths.setdefault(guarding, [])
+        weights = [guarding * supply.spread / (test.supply.spread or np.inf) for test in self.tests]
+        weights[0] = 1
+        yield from points
+        while not _is_over(points):
+            riders = supply.most_riders * _FEWER ** (3 + len(points))
+            if points and riders < FEWEST_RIDERS:
+                return
+            demand = points[-1].demand if points else supply.demand(supply.rival)
+            points.append(self._point(self._improved(demand, riders, weights)))
+            yield points[-1]
+
+    def _improved(self, demand: Demand, riders: float, weights: Sequence[float]) -> Demand:
+        supply, known, table = self.supply, self.games[0].cells.count, demand.table.copy()
+        cost = float(np.dot(weights, [test.supply.shortfalls[0] for test in self.tests]))
+        for step in _STEPS:
+            q = -cost * supply.scarcity
+            for weight, game in zip(weights, self.games, strict=True):
+                values = game.fitted.action_values(game.acting(table[:known]))
+                q[:known] += weight * game.shrunk(values)
+            table[:known] += step * (_filled(q, supply.caps(demand, riders), cost) - table)[:known]
+            demand = supply.demand(table, None if step == _STEPS[-1] else demand)
+        return demand
 
     def _point(self, demand: Demand) -> Point:
         table, gains, rooms = demand.table[: self.games[0].cells.count], [], []
@@ -104,7 +106,15 @@ class ReplaySearch:
             bar = claim.required + (usual if claim.benchmark is None else claim.benchmark)
             rooms.append((value - bar) / test.supply.margin(demand, riders, claim.question.delta))
             gains.append(value - usual)
-        return Point(table, gains[0], min(rooms))
+        return Point(demand, gains[0], min(rooms))
+
+
+def _is_over(path: list[Point]) -> bool:
+    """The gain has levelled off, or the test has grown too noisy."""
+    if len(path) < 2:
+        return False
+    levelled = len(path) > 2 and 0 < path[-1].gain < _WORTH_A_TEST * path[-2].gain
+    return levelled or path[-1].room < min(0.8 * max(point.room for point in path), 0.9) > 0
 
 
 def _ladder(path: list[Point]) -> list[Point]:
