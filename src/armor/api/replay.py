@@ -96,7 +96,7 @@ class Replay:
         )
 
     def leaves_little(self, finding: Finding) -> bool:
-        """Whether it passed with most of the gain in sight, so the certificate has little to add."""
+        """Whether it passed with most of the gain in sight, leaving little to the certificate."""
         place, gains = self.candidates.index(finding.candidate), [0.0] * len(self.candidates)
         gains[-1] = 1
         if self.search:
