@@ -72,11 +72,13 @@ def _loaded(
     connection, held = connect(), 0
     cells = [f"c{place} varchar" for place in range(len(file.layout.header))]
     cells += [f"v{place} double" for place in floats]
-    connection.execute(f"create temp table data ({', '.join(cells)}, file utinyint)")
+    # One transaction, or DuckDB would repack the rows after every few blocks.
+    connection.execute(f"begin; create temp table data ({', '.join(cells)}, file utinyint)")
     for blocks in scans:
         if (held := held + len(blocks[0].content)) > MAX_TEXT_BYTES:
             raise InputError("It holds over 16 GiB of text.", "Save it as Parquet.", file=file.name)
         _insert(connection, blocks, floats)
+    connection.execute("commit")
     if rows:
         kept = f"from data limit {len(rows)} offset {rows.start}"
         connection.execute(f"create or replace temp table data as {kept}")

@@ -149,7 +149,9 @@ class _Writer:
             stream.write(gzip.compress(content, 3, mtime=0) if self._is_packed else content)
 
     def finish(self) -> None:
-        from armor.tables.sql import connect, literal, path_literal
+        import duckdb
+
+        from armor.tables.sql import literal, path_literal
 
         if self._separator or self._draft is None:
             return
@@ -158,10 +160,9 @@ class _Writer:
             return
         parts = ", ".join(map(path_literal, self._parts))
         scan = f"read_parquet([{parts}], union_by_name = true, hive_partitioning = false)"
-        _run(
-            connect(),
-            f"copy (from {scan}) to {literal(str(self._draft.absolute()))} (format parquet)",
-        )
+        query = f"copy (from {scan}) to {literal(str(self._draft.absolute()))} (format parquet)"
+        with duckdb.connect(config={"threads": 1}) as alone:  # more would queue rows in memory
+            _run(alone, f"set enable_progress_bar = false; {query}")
 
 
 def _run(connection: Any, query: str) -> None:
