@@ -30,8 +30,8 @@ def share_of_the_gain(domain, policy):
 
 @pytest.mark.parametrize(
     ("domain", "search"),
-    [(SHOP, "armor"), (SHOP, "tilt"), (SHOP, "tree"), (SHOP, "linear")]
-    + [(CUSTOMERS, search) for search in ("armor", "tree", "linear")],
+    [(SHOP, "armor"), (SHOP, "tilt"), (SHOP, "tree"), (SHOP, "linear"), (SHOP, "boosted")]
+    + [(CUSTOMERS, search) for search in ("armor", "tree", "linear", "boosted")],
     ids=lambda value: getattr(value, "name", value),
 )
 def test_the_path_rises_to_most_of_the_possible_gain(domain, search):
@@ -54,7 +54,7 @@ def test_armors_reply_matches_a_general_optimiser():
 
     def loss(logits):
         table = np.exp(logits.reshape(9, 3))
-        change = game._occupancy(table / table.sum(axis=1, keepdims=True)) - game.reference
+        change = game.occupancy(table / table.sum(axis=1, keepdims=True)) - game.reference
         return np.sum(change**2 / game.precision / (2 * boldness) - change * game.advantage)
 
     reply = np.log(game.reply(boldness)[0] + 1e-9)
@@ -107,7 +107,7 @@ def test_a_tree_reads_text_and_missing_values():
     assert any("dose" in change.where and "missing" in change.where for change in verdict.changes)
 
 
-@pytest.mark.parametrize("search", [None, "tilt", "tree", "linear"])
+@pytest.mark.parametrize("search", [None, "tilt", "tree", "linear", "boosted"])
 def test_an_unavailable_action_is_never_taken(search):
     rng = np.random.default_rng(0)
     stocked = rng.random(4000) < 0.5

@@ -37,7 +37,7 @@ _FADES = (1.0, 0.9, 0.8, 0.6, 0.3, 0.0)  # how far ahead to look for missed effe
 _NOISIEST = 1.6  # times the gain's standard error, for a look ahead to enter the bound
 _SIGNIFICANT = 3.5  # standard errors
 _MATERIAL = 0.5  # of the gain
-_MOST_IMBALANCE = 0.05  # of the change in the ratios
+_MOST_IMBALANCE = 0.05  # of the change in the ratios, by which their mean may fall short of 1
 _BASIS = (
     "Smooth functions of the state and the step describe the values or the occupancies well. "
     "The test checks this, but can miss small or long-delayed effects."
@@ -166,7 +166,7 @@ def _lack_of_support(new: _Valued, old: _Valued) -> str:
         if not side.is_supported:
             return "it leads to states that the log seldom shows"
         noise = _SIGNIFICANT * np.linalg.norm(presence * excess)
-        if abs(presence @ excess) > noise + _MOST_IMBALANCE * presence @ np.abs(excess):
+        if -presence @ excess > noise + _MOST_IMBALANCE * presence @ np.abs(excess):
             return "the log lacks actions that it or the baseline would take"
     return ""
 

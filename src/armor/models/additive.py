@@ -21,6 +21,7 @@ _SHAPES = np.array([0.45, 0.25, 0.3])  # the prior chances of a line, a step and
 _WAVES = 10  # cosines in a curve
 _SWEEPS, _EM_STEPS = 4, 15
 _NEGLIGIBLE = 0.3  # of one row's noise variance, in an effect's sum of squares
+_PLAIN = 10  # a squared z score
 _MOST_PAIRED, _MOST_PRODUCTS = 30, 12
 
 
@@ -100,7 +101,6 @@ class _Column:
         self.line = _line(coding, self.counts)
         if not coding.labels:
             self.basis, self.spread, self.steps = _basis(coding, self.counts, self.line)
-            # A few large residuals in a small bin are not to pass for a step.
             self.noise = np.maximum(np.bincount(codes, squares, coding.size) @ self.basis**2, 1)
 
     def refit(self, sums: Floats, noise: float, prior: _Prior) -> Floats:
@@ -117,8 +117,11 @@ class _Column:
             effect = (prior.posterior(factors).sum(axis=0) @ kept / counts)[:, None] * sums
         else:
             z = self.basis.T @ sums
-            squares = np.sum(z**2, axis=1) / (noise * self.noise)
-            kept, evidence = _evidence(prior.sizes, self.spread / self.noise, squares, z.shape[1])
+            squares = np.sum(z**2, axis=1) / noise
+            # A few large residuals in a small bin are not to pass for a step. But a plain effect
+            # makes large residuals too, so the allowance for them is bounded.
+            squares = np.maximum(squares / self.noise, squares - _PLAIN * (self.noise - 1))
+            kept, evidence = _evidence(prior.sizes, self.spread, squares, z.shape[1])
             steps, curve = slice(1, 1 + len(self.steps)), slice(1 + len(self.steps), None)
             top = evidence[:, steps].max(axis=1, keepdims=True)
             where = self.steps * np.exp(evidence[:, steps] - top) + 1e-300

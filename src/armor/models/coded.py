@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.coding import Coding
+from armor.policies.linear import LARGEST
 from armor.tables.columns import Column, Rows
 
 _SAMPLE = 20_000  # rows, from which bins are set
 _QUANTILES = np.concatenate([[0.002, 0.006], np.arange(1, 64) / 64, [0.994, 0.998]])
-_LARGEST = 1e100  # a number beyond this sets no edge
 _MOST_SINGLES = 0.5  # of the rows; a column with more labels that occur once holds ids
 _ROWS_PER_CODE = 20  # with as many, whole numbers may be the codes of categories
 _MOST_CELLS = 20_000_000  # to learn from; further rows add little
@@ -71,7 +71,7 @@ def _coded(name: str, rows: Rows) -> list[tuple[Coding, Any]]:
 def codings_of(name: str, column: Column) -> Iterator[Coding]:
     if (numbers := column.numbers) is not None:
         sample = numbers[:: 1 + len(numbers) // _SAMPLE]
-        sample = np.sort(sample[np.abs(sample) < _LARGEST])
+        sample = np.sort(sample[np.abs(sample) < LARGEST])
         distinct = int(np.count_nonzero(np.diff(sample))) + 1
         whole = bool(np.all(sample == np.floor(sample)))
         if not (whole and distinct <= 2):

@@ -6,6 +6,7 @@ from typing import Any
 
 from armor import progress
 from armor.kernel.arrays import Floats, Ints
+from armor.logs.adjust import adjusted
 from armor.logs.log import Log
 from armor.logs.orders import folds, unit_numbers
 from armor.logs.question import Question
@@ -45,7 +46,7 @@ class CrossFit:
     @cached_property
     def has_table(self) -> bool:
         discrete = self.log.continuous_action is None
-        return discrete and (self.model == "table" or has_table_states(self.log))
+        return discrete and (self.model == "table" or has_table_states(adjusted(self.log)))
 
     @property
     def uses_table(self) -> bool:
@@ -53,7 +54,7 @@ class CrossFit:
 
     @cached_property
     def table(self) -> TableModel:
-        return TableModel.of(self.log, self.fold, self.horizon)
+        return TableModel.of(adjusted(self.log), self.fold, self.horizon)
 
     def values(self, policy: Policy) -> tuple[Floats, Floats]:
         """For each step, the logged action's value and the policy's mean value."""
@@ -66,7 +67,7 @@ class CrossFit:
     def regressed(self, policy: Policy) -> tuple[Floats, Floats]:
         progress.stage("Fitting values")
         return fitted_q(
-            self.log,
+            adjusted(self.log),
             policy,
             learner=learner_for(self.model, self.question.seed),
             fold=folds(self.log, _REGRESSION_FOLDS, self.question.seed),

@@ -1,4 +1,4 @@
-"""State columns as a matrix of numbers, for a regression or a classifier."""
+"""Whether states can be counted in a table, and otherwise their columns as a matrix of numbers."""
 
 from __future__ import annotations
 
@@ -9,32 +9,44 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
-from armor.tables.columns import Rows
-from armor.tables.labels import KeyIndex
+from armor.policies.linear import LARGEST, Feature, features_of, indicators
+from armor.tables.columns import Column, NumberColumn, Rows
 
-_MOST_LABELS = 50  # of one column; rarer ones are not told apart
 _STEPS_PER_STATE = 5
+_EPISODES_PER_KIND = 3  # for each combination of the columns that never change in an episode
 _FEW_STATES = 50
 _MOST_TABLE_PAIRS = 2_000_000
 _SAMPLE = 50_000
-_LARGEST = 1e100  # a number beyond this counts as missing
 _FURTHEST = 1000  # spreads from the centre
 
 
 def states_repeat(log: Log) -> bool:
-    """Whether states recur often enough to be counted one by one. No fraction becomes a label."""
-    most = max(_FEW_STATES, log.steps // _STEPS_PER_STATE)
+    """Whether states recur, in different episodes, often enough to be counted one by one."""
+    return log.cached(states_repeat, lambda: _states_repeat(log))
+
+
+def _states_repeat(log: Log) -> bool:
     if any(_is_fine(log, name) and is_measurement(log, name) for name in log.state.names):
         return False
-    columns = log.state.columns.values()
-    if prod(len(column.labels[1]) for column in columns) <= most:
-        return True
-    group = np.zeros(log.steps, dtype=np.int64)
-    for codes, labels in (column.labels for column in columns):
-        group, states, _ = pair_up(group, codes, len(labels))
-        if len(states) > most:
-            return False
-    return True
+    columns = [column.ranks for column in log.state.columns.values()]
+    if _outnumber(columns, log.steps // _STEPS_PER_STATE):
+        return False
+    first = log.offsets[:-1]
+    fixed = (x[first] for x in columns if np.array_equal(np.repeat(x[first], log.lengths), x))
+    return log.one_step or not _outnumber([*fixed], log.episodes // _EPISODES_PER_KIND)
+
+
+def _outnumber(columns: list[Ints], most: int) -> bool:
+    """Whether the combinations of these codes are more than a few, and more than `most`."""
+    sizes, most = [int(codes.max(initial=0)) + 1 for codes in columns], max(most, _FEW_STATES)
+    if prod(sizes) <= most:
+        return False
+    group = np.zeros(len(columns[0]), dtype=np.int64)
+    for codes, size in zip(columns, sizes, strict=True):
+        group, combinations, _ = pair_up(group, codes, size)
+        if len(combinations) > most:
+            return True
+    return False
 
 
 def has_table_states(log: Log) -> bool:
@@ -64,63 +76,29 @@ def _is_fine(log: Log, name: str) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
-    """Numbers are standardised, and labels become indicators. No reward is read."""
-
-    scales: dict[str, tuple[float, float]]  # a numeric column's centre and spread
-    labels: dict[str, tuple[str, ...]]
-    gappy: tuple[str, ...]  # numeric columns with missing values
-
-    @classmethod
-    def of(cls, state: Rows) -> Encoding:
-        sample = state.take(np.arange(0, state.size, 1 + state.size // _SAMPLE))
-        scales, labels, gappy = {}, {}, []
-        for name, column in sample.columns.items():
-            numbers = state.columns[name].numbers is not None and column.numbers
-            if isinstance(numbers, np.ndarray):
-                present = numbers[np.abs(numbers) < _LARGEST]
-                if len(present):
-                    scales[name] = float(present.mean()), float(present.std()) or 1.0
-                if len(present) < len(numbers):
-                    gappy.append(name)
-                if not 2 < len(np.unique(present)) <= _MOST_LABELS or np.any(present % 1):
-                    continue
-            codes, texts = column.labels
-            commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LABELS]
-            labels[name] = tuple(texts[code] for code in commonest.tolist())
-        return cls(scales, labels, tuple(gappy))
-
-    def encode(self, rows: Rows) -> Encoded:
-        numbers = np.zeros((rows.size, len(self.scales) + len(self.gappy)), dtype=np.float32)
-        for place, name in enumerate([*self.scales, *self.gappy]):
-            if (values := rows.columns[name].numbers) is None:
-                continue
-            absent = ~(np.abs(values) < _LARGEST)
-            if place < len(self.scales):
-                centre, spread = self.scales[name]
-                standard = (np.where(absent, centre, values) - centre) / spread
-                numbers[:, place] = np.clip(standard, -_FURTHEST, _FURTHEST)
-            else:
-                numbers[:, place] = absent
-        codes, width = np.zeros((rows.size, len(self.labels)), dtype=np.int32), 0
-        for place, (name, known) in enumerate(self.labels.items()):
-            index, (own, texts) = KeyIndex([(text,) for text in known]), rows.columns[name].labels
-            found = np.array([index.find((text,)) for text in texts])
-            codes[:, place] = np.where(found < 0, -1, found + width)[own]
-            width += len(known)
-        return Encoded(numbers, codes, width)
-
-
-@dataclass(frozen=True, eq=False)
 class Encoded:
-    """Rows in a compact form, which become a matrix a few at a time."""
+    """Rows' features in a compact form, which become a matrix a few at a time."""
 
+    features: tuple[Feature, ...]  # the indicators first
     numbers: np.ndarray[tuple[int, int], np.dtype[np.float32]]
     codes: np.ndarray[tuple[int, int], np.dtype[np.int32]]
-    indicators: int
+
+    @classmethod
+    def of(cls, rows: Rows, features: tuple[Feature, ...] | None = None) -> Encoded:
+        """By default, the features are the rows' own. An absurd number counts as missing."""
+        rows = Rows({name: _sane(column) for name, column in rows.columns.items()}, rows.size)
+        if features is None:
+            found = features_of(rows, whole_as_labels=True)
+            features = tuple(sorted(found, key=lambda each: each.label is None))
+        numeric = [each for each in features if each.label is None]
+        numbers = np.zeros((rows.size, len(numeric)), dtype=np.float32)
+        for column, each in zip(numbers.T, numeric, strict=True):
+            column[:] = np.clip(each.standardised(rows), -_FURTHEST, _FURTHEST)
+        codes = np.array([*indicators(features, rows)], dtype=np.int32).reshape(-1, rows.size)
+        return cls(features, numbers, np.ascontiguousarray(codes.T))
 
     def width(self, bends: int = 0) -> int:
-        return 1 + self.numbers.shape[1] * (1 + bends) + self.indicators
+        return 1 + len(self.features) + self.numbers.shape[1] * bends
 
     def matrix(self, rows: Ints, knots: tuple[float, ...] = ()) -> Floats:
         """Numbers, a hinge for each at each knot, indicators, and last a column of ones."""
@@ -129,7 +107,13 @@ class Encoded:
         matrix[:, :count] = numbers
         for place, knot in enumerate(knots, start=1):
             matrix[:, place * count : (place + 1) * count] = np.maximum(numbers - knot, 0)
-        indicators = matrix[:, count * (1 + len(knots)) :]
-        indicators[np.arange(len(rows))[:, None], self.codes.take(rows, axis=0)] = 1
+        labels = matrix[:, count * (1 + len(knots)) :]
+        labels[np.arange(len(rows))[:, None], self.codes.take(rows, axis=0)] = 1
         matrix[:, -1] = 1
         return matrix
+
+
+def _sane(column: Column) -> Column:
+    if column.numbers is None or not (absurd := np.abs(column.numbers) >= LARGEST).any():
+        return column
+    return NumberColumn(np.where(absurd, np.nan, column.numbers))

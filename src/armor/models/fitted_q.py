@@ -12,7 +12,7 @@ from armor import progress
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import END, UNKNOWN, successors, without_cut_bias
-from armor.models.encoding import Encoded, Encoding
+from armor.models.encoding import Encoded
 from armor.models.learners import Learner, Predictor
 from armor.models.values import Acting, values_by_time
 from armor.policies.base import Policy
@@ -26,8 +26,8 @@ def fitted_q(
     log: Log, policy: Policy, *, learner: Learner, fold: Ints, gamma: float, horizon: int, seed: int
 ) -> tuple[Floats, Floats]:
     """Each step's q and v, from regressions on the episodes of the other folds."""
-    encoding, acting = Encoding.of(log.state), Acting.of(log, log.choices(policy))
-    steps = _Side(encoding.encode(log.state), acting)
+    acting = Acting.of(log, log.choices(policy))
+    steps = _Side(log.cached(Encoded, lambda: Encoded.of(log.state)), acting)
     following = successors(log, np.arange(log.steps))
     after_cut = None
     if log.next_state is not None and {*log.state.names, *policy.columns} <= {
@@ -37,7 +37,7 @@ def fitted_q(
         rows, following[cut] = log.next_state.take(cut), log.steps + np.arange(len(cut))
         choices = policy.choices(rows)
         there = Acting(choices.cell, choices.over(log.actions), choices.defer, log.action[cut])
-        after_cut = _Side(encoding.encode(rows), there) if len(cut) else None
+        after_cut = _Side(Encoded.of(rows, steps.encoded.features), there) if len(cut) else None
     fit = _Fit(log, learner, steps, after_cut, without_cut_bias(log, following, horizon), gamma)
 
     rng, step_fold = np.random.default_rng(seed), np.repeat(fold, log.lengths)

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from armor.kernel.arrays import Floats, Ints, run_accumulate
+from armor.logs.adjust import adjusted
 from armor.logs.log import Log
 from armor.logs.orders import folds
 from armor.logs.question import Question
@@ -43,6 +44,7 @@ class Forecast:
 
     @classmethod
     def fit(cls, log: Log, question: Question) -> Forecast:
+        log = adjusted(log)
         target, learner = returns_to_go(log, question), question.learner
         if learner is not None or not states_repeat(log):
             mean, (steps, rows) = target.mean(), thinned(inputs_of(log))
@@ -69,7 +71,7 @@ class Forecast:
     def to_go(self, log: Log) -> Floats:
         total = self.means[np.minimum(log.step, 1)]
         for grouping, effect in self.effects:
-            total += effect[np.minimum(grouping(log), len(effect) - 1)]
+            total += effect[np.minimum(grouping(adjusted(log)), len(effect) - 1)]
         if self.model:
             total += self.model.predict(readable(inputs_of(log), self.model))[:, 0]
         return total
@@ -105,7 +107,7 @@ def one_step_residuals(log: Log, gamma: float, values: Floats) -> Floats:
 def inputs_of(log: Log) -> Rows:
     """All that is known before each action, whether or not a policy may read it."""
     step = {} if log.one_step else {STEP: NumberColumn(log.step)}
-    return Rows({**log.state.columns, **step}, log.steps)
+    return Rows({**adjusted(log).state.columns, **step}, log.steps)
 
 
 def readable(rows: Rows, model: Ensemble) -> Rows:

@@ -10,7 +10,7 @@ from scipy import sparse
 from armor.errors import InputError, suggest
 from armor.kernel.arrays import Floats, Ints
 from armor.models.coded import Coded
-from armor.models.encoding import Encoding
+from armor.models.encoding import Encoded
 from armor.models.stack import fit_ensemble
 from armor.policies.ensemble import Ensemble
 from armor.tables.columns import Rows
@@ -39,7 +39,7 @@ def _taught(learner: Any, rows: Rows, targets: Floats, weight: Floats, fold: Int
     from sklearn.utils.validation import has_fit_parameter
 
     weighs = np.ptp(weight) > 0 and has_fit_parameter(_regressor(learner), "sample_weight")
-    matrix = Encoding.of(rows).encode(rows).matrix(np.arange(rows.size))
+    matrix = Encoded.of(rows).matrix(np.arange(rows.size))
     predicted = np.empty_like(targets)
     for own in np.unique(fold):
         train, options = fold != own, {"sample_weight": weight[fold != own]} if weighs else {}

@@ -12,9 +12,10 @@ import numpy as np
 
 from armor.errors import InputError, suggest
 from armor.kernel.arrays import Floats, Ints
+from armor.logs.adjust import adjusted
 from armor.logs.log import Log
 from armor.logs.orders import folds
-from armor.models.encoding import Encoded, Encoding, has_table_states
+from armor.models.encoding import Encoded, has_table_states
 from armor.models.values import CHUNK
 from armor.policies.base import Choices
 
@@ -50,6 +51,7 @@ def estimate_logger(log: Log, method: Any = "auto", seed: int = 0) -> EstimatedL
     Counts use the whole log, which lowers the variance of importance sampling (Hanna, Niekum and
     Stone, 2019). The others score each episode with a fit to other episodes.
     """
+    log = adjusted(log)
     if log.continuous_action is not None:
         raise InputError(
             "The density of continuous actions is not estimated.", "Log it, and add --propensity."
@@ -96,7 +98,7 @@ def _counted(log: Log, fold: Ints) -> tuple[Choices, Choices]:
 
 
 def _classified(log: Log, fold: Ints, method: Any, seed: int) -> Choices:
-    rng, encoded = np.random.default_rng(seed), Encoding.of(log.state).encode(log.state)
+    rng, encoded = np.random.default_rng(seed), Encoded.of(log.state)
     table = np.empty((log.steps, len(log.actions)))
     for own in np.unique(fold):
         others, held_out = np.flatnonzero(fold != own), np.flatnonzero(fold == own)

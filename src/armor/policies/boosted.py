@@ -82,6 +82,7 @@ class BoostedPolicy(Policy):
 def tilted(scores: Floats, chances: Floats) -> Floats:
     best = np.where(chances > 0, scores, -np.inf).max(axis=0)
     odds = chances * np.exp(np.minimum(scores - best, 0))
+    odds[odds < 1e-14 * odds.sum(axis=0)] = 0  # so that a row can be sure of its action
     return odds * (chances.sum(axis=0) / np.maximum(odds.sum(axis=0), 1e-300))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints
 from armor.tables.columns import Rows
-from armor.tables.labels import KeyIndex, label_of
+from armor.tables.labels import KeyIndex, is_absent, label_of
 
 UNSEEN = -1  # the code of a value unlike any met in training
 
@@ -89,7 +89,7 @@ def number_of(value: Any, column: str) -> float:
     if type(value) in (float, int) or isinstance(value, np.number):
         return float(value)
     try:
-        return float(label_of(value) or nan)
+        return nan if is_absent(label := label_of(value)) else float(label or nan)
     except ValueError:
         raise _not_a_number(column) from None
 

@@ -12,7 +12,7 @@ from armor.models.encoding import has_measurements
 from armor.search import tuning
 from armor.search.armor import armor
 from armor.search.boosted import boosted, tree
-from armor.search.continuous import linear_rule, tree_rule
+from armor.search.continuous import best_rule, linear_rule, tree_rule
 from armor.search.hcpi import Hcpi
 from armor.search.linear import linear
 from armor.search.penalised import RewardAdjusted, Robust
@@ -37,7 +37,7 @@ SEARCHES: dict[str, Search] = {
 }
 
 
-_CONTINUOUS: dict[str, Search] = {"linear": linear_rule, "tree": tree_rule}
+_CONTINUOUS: dict[str, Search] = {"rule": best_rule, "linear": linear_rule, "tree": tree_rule}
 
 
 def named_search(search: Any) -> tuple[str, Search]:
@@ -61,9 +61,9 @@ def suitable(task: Task) -> dict[str, Search]:
     """The searches worth trying, the likeliest first."""
     log, names = task.log, ["boosted"]
     if log.continuous_action is not None:
-        return _CONTINUOUS if log.state.names else {"linear": linear_rule}
+        return {"rule": best_rule}
     if task.is_tabular:
-        names = ["tilt"] if log.steps == log.episodes else ["armor", "tilt"]
+        names = ["tilt"] if log.steps == log.episodes or log.adjust else ["armor", "tilt"]
         states = len(log.state.groups()[1])
         if states > tuning.FEW_STATES and _has_features(log) and _is_sparse(log, states):
             names = [*names, "boosted"]

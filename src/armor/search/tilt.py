@@ -10,6 +10,7 @@ import numpy as np
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.forecast import Forecast
+from armor.models.propensities import with_propensities
 from armor.models.shrinkage import prior_count
 from armor.search import tuning
 from armor.search.cells import Cells
@@ -49,6 +50,7 @@ def advantages(cells: Cells) -> Floats:
 
 def _moments(forecast: Forecast, logger: Floats, log: Log, index: Ints) -> Floats:
     """For each pair, the sums of s, c, cs, c², c²s and c²s², with s the surplus and c a factor."""
+    log = with_propensities(log, forecast.question.seed) if log.adjust else log
     pair = np.where(index < 0, logger.size, index * len(log.actions) + log.action)
     surplus, factor = forecast.surplus(log), np.ones(log.steps)
     if log.propensity is not None:
