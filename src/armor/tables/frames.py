@@ -20,8 +20,6 @@ from armor.tables.columns import (
 from armor.tables.labels import find_name, labels_of
 from armor.tables.source import Originals, Source
 
-__all__ = ["MAX_VECTOR", "Frame", "frame_of", "original", "values_of", "with_columns"]
-
 _MANY_ROWS = 50_000  # from here on, DuckDB repays its loading
 _Parts = Iterator[tuple[str, Callable[[], Column]]]
 
