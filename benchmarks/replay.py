@@ -120,8 +120,7 @@ def hostile(*, logs: int = 1000, episodes: int = 1000, first_seed: int = 5000):
             bold = {"state": ["start", "door", "hall"], "action": ["bold", "usual", "usual"]}
             bold = bold if name in ("two periods", "rising tide") else "always:bold"
             given.append(outcome(log, candidate=bold, **options))
-            if name != "reads the step":  # there, borrowing less is a true gain
-                searched.append(outcome(log, **options))
+            searched.append(outcome(log, **options))
         counts = [each.count(kind) for each in (given, searched) for kind in ("adopted", "refused")]
         rows.append([name, logs, *counts])
     print_table(["Case", "Logs", "Bold adopted", "Refused", "Search adopted", "Refused"], rows)

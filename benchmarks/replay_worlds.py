@@ -113,8 +113,8 @@ def two_steps(first, second, reward, **more):
 def two_periods(episodes, seed):
     """Bold leads to the door only while the door pays little. It loses in both periods."""
     rng, late = np.random.default_rng(seed), np.arange(episodes) >= episodes // 2
-    bold = rng.random(episodes) < 0.5
-    door = rng.random(episodes) < np.where(bold, np.where(late, 0.0, 1.0), 0.1)
+    bold = rng.random(episodes) < 0.2
+    door = rng.random(episodes) < np.where(bold, ~late, 0.3 * late)
     paid = rng.random(episodes) < np.where(door, np.where(late, 1.0, 0.15), 0.2)
     return two_steps(bold, np.where(door, "door", "hall"), paid), {"return_range": (0, 1)}
 
@@ -143,7 +143,7 @@ def cut_off(episodes, seed):
 
 
 def reads_the_step(episodes, seed):
-    """The logger borrows only on the last step, when that is free. No amendment can gain."""
+    """The logger borrows mostly on the last step, when that is free. Borrowing more loses."""
     rng, world = np.random.default_rng(seed), time_limit()
     bold = np.zeros((episodes, 5), dtype=bool)
     bold[:, 4] = rng.random(episodes) < 0.9
@@ -152,7 +152,7 @@ def reads_the_step(episodes, seed):
     state[:, [1, 3]] = 2 - bold[:, [0, 2]]
     columns = {"episode": np.repeat(np.arange(episodes), 5), "step": np.tile(range(5), episodes)}
     columns |= {"state": state.ravel(), "action": np.where(bold, "bold", "usual").ravel()}
-    return read_log(columns | {"reward": (bold - 1.5 * (state == 1)).ravel()}), world.declared
+    return read_log(columns | {"reward": (bold - 1.2 * (state == 1)).ravel()}), world.declared
 
 
 # Each gives a log, and the options, for which adopting "always bold" would be wrong.
