@@ -21,9 +21,12 @@ from armor.search.registry import named_search
 from armor.search.replay import ReplaySearch
 from armor.search.task import Task, proposals_of
 
-TRAIN_SHARE, AMPLE_TRAIN_SHARE = 0.5, 0.72  # the second, if the first shows room to spare
+TRAIN_SHARE, AMPLE_TRAIN_SHARE = 0.5, 0.72
+# The training part grows to each next share if it expects to pass by this many margins. Riders of a
+# baseline that is not the logger ask more of the test part.
+_SHARES = ((0, TRAIN_SHARE), (1.6, AMPLE_TRAIN_SHARE))
+_SPARING_SHARES = ((0, 0.3), (2.2, TRAIN_SHARE), (3, AMPLE_TRAIN_SHARE))
 _PLAINLY_BETTER = 1.5  # margins
-_MOST_OF_THE_GAIN = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,10 @@ class Replay:
             # Further shards lie on disk beside the test's.
             return task if callable(method.search) else replace(task, more=more), tests, rest
 
-        task, tests, rest = set_up(PILOT_SHARE if given else TRAIN_SHARE)
+        is_logger = claim.baseline is log.logger or log.propensity is not None
+        sparing = log.design.in_time_order or not is_logger
+        (_, first), *later = _SPARING_SHARES if sparing and not method.search else _SHARES
+        task, tests, rest = set_up(PILOT_SHARE if given else first)
         own = None
         if given:
             check_unseen(log, given.policy)
@@ -65,8 +71,10 @@ class Replay:
             candidates = [Candidate(name, each.policy) for each in proposals_of(search, task)]
         else:
             own = ReplaySearch(task, tests)
-            if not method.train_share and own.has_room_to_spare:
-                task, tests, rest = set_up(AMPLE_TRAIN_SHARE)
+            for margins, share in later:
+                if method.train_share or not own.has_room(margins):
+                    break
+                task, tests, rest = set_up(share)
                 own = ReplaySearch(task, tests)
             candidates = [Candidate("armor", policy) for policy in own.policies]
         return cls(tests, rest, exploring(candidates, task, method.explore), own)
@@ -97,9 +105,9 @@ class Replay:
 
     def leaves_little(self, finding: Finding) -> bool:
         """Whether it passed with most of the gain in sight, leaving little to the certificate."""
-        place, gains = self.candidates.index(finding.candidate), [0.0] * len(self.candidates)
-        gains[-1] = 1
-        if self.search:
-            gains = [point.gain for point in self.search.points]
-        enough = gains[place] >= _MOST_OF_THE_GAIN * gains[-1]
-        return enough and finding.passes(self.tests[0].claim.required)
+        if not finding.passes(self.tests[0].claim.required):
+            return False
+        if self.search is None:
+            return finding.candidate is self.candidates[-1]
+        point = self.search.points[self.candidates.index(finding.candidate)]
+        return not self.search.might_be_beaten(point.gain)

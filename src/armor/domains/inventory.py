@@ -12,7 +12,7 @@ from armor.logs.log import Log
 from armor.tables.columns import NumberColumn, Rows
 from armor.tables.source import RowsSource
 
-_SHELF, _MOST_ORDERED = 8, 4
+_SHELF, _MOST_ORDERED = 5, 3
 _MEAN_DEMAND = 2.0
 _PRICE, _COST, _DELIVERY, _HOLDING = 2.0, 1.0, 0.5, 0.05
 
@@ -43,7 +43,7 @@ def inventory() -> Domain:
         actions=numbered_actions(orders),
         logging=logging,
         gamma=0.9,
-        reward_range=(-5, 16),
+        reward_range=(-4, 10),
     )
     # Gains from a run are means over the states that it visits.
     chain = replace(domain.mdp, gamma=1.0).chain(logging).toarray()

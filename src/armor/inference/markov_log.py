@@ -17,8 +17,8 @@ from armor.models.counts import END
 from armor.models.encoding import is_measurement
 from armor.models.remaining import Limits, Remaining
 from armor.models.tabular import Tabular
-from armor.pessimism.experience import Experience, TooLargeError
-from armor.pessimism.ranges import ranges_to_come
+from armor.pessimism.experience import TooLargeError
+from armor.pessimism.ranges import ranges_by_state
 from armor.policies.base import DEFER
 
 _CHAINED = 0.9  # of the rows that move lead to the next row's state, if the file is one of time
@@ -40,11 +40,8 @@ class MarkovLog:
         seen = Tabular.numbering(log, question.horizon)
         _check_states_repeat(log, seen)
         remaining = Remaining.declared(log, question, value_range)
-        with suppress(TooLargeError):  # what can follow a state matters here, whatever the action
-            pooled = replace(seen, action_keys=log.actions[:1])
-            ranges_to_come(
-                Experience.of(replace(log, action=0 * log.action), seen=pooled), remaining
-            )
+        with suppress(TooLargeError):
+            ranges_by_state(log, seen, remaining)
         if log.episodes == 1 and not log.one_step and log.steps > 2:
             log = _as_rows(log)
             seen = Tabular.numbering(log, question.horizon)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import inf, isfinite, sqrt
@@ -23,6 +24,8 @@ from armor.models.counts import END, FIRST, Counts
 from armor.models.remaining import Limits, Remaining
 from armor.models.supply import FEWEST_RIDERS, Supply, clumping_of
 from armor.models.tabular import Tabular
+from armor.pessimism.experience import TooLargeError
+from armor.pessimism.ranges import ranges_by_state
 from armor.policies.amendment import needs_proposal
 from armor.policies.base import Policy
 from armor.policies.layered import laid_over
@@ -73,7 +76,8 @@ class ReplayTest:
             follows_logger=is_logger and train.design.logger != "changed",
             paired=claim.benchmark is None,
             in_order=train.design.in_time_order,
-            remaining=Remaining.declared(train, claim.question, value_range),
+            remaining=(remaining := Remaining.declared(train, claim.question, value_range)),
+            to_come=_to_come(train, seen, remaining),
             states=seen.keys,
             final=2 * (steps - known) * (seen.horizon or 1) > steps,
             shares=np.bincount(seen.state, first, len(steps)) / first.sum(),
@@ -185,6 +189,16 @@ class ReplayTest:
             spread=float(returns.std()),
             shortfalls=(mean - low, high - mean),
         )
+
+
+def _to_come(train: Log, seen: Tabular, remaining: Remaining) -> Floats:
+    """Without a horizon, logged steps may show a state's range to be narrower than declared."""
+    ends = np.column_stack(remaining.after(np.zeros(len(seen.keys))))
+    if seen.horizon is None:
+        with suppress(TooLargeError):
+            ranges = ranges_by_state(train, seen, remaining)
+            ends = np.column_stack([ranges.low[0], ranges.high[0]])
+    return ends
 
 
 def replay_tests(

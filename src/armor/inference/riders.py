@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 
 from armor.kernel.arrays import Bools, Floats, Ints
-from armor.kernel.replay import END, Rules, Steps, ride
+from armor.kernel.replay import END, UNKNOWN, Rides, Rules, Steps, ride
 from armor.logs.log import Log
 from armor.models.remaining import Remaining, contradiction
 from armor.models.tabular import Tabular
@@ -19,7 +19,7 @@ from armor.policies.layered import laid_over
 from armor.tables.columns import Rows, TextColumn
 from armor.tables.labels import Key, KeyIndex
 
-_TAIL = 0.002  # the discount at which riders stop, where the rest has a declared range
+_TAIL = 0.002  # the discount at which riders stop, if the rest has a known range
 _STREAM = 7_919  # so that no simulation with the same seed shares the riders' draws
 _SLACK = 1e-6  # of the range
 
@@ -64,13 +64,14 @@ class Riders:
     in_order: bool  # of time: later episodes may depend on earlier ones, so none may pause
     remaining: Remaining
     states: tuple[Key, ...]  # those of the training part
+    to_come: Floats  # states × 2: the range of the return from there on, or NaN
     final: Bools  # by state: whether riders on their last step take the log's last steps
     shares: Floats  # by state: for rows, where riders start
 
     @property
     def limit(self) -> float:
         gamma, horizon = self.remaining.gamma, self.remaining.horizon or inf
-        if gamma == 1 or np.isnan(self.remaining.after(np.zeros(1))[0][0]):
+        if gamma == 1 or np.isnan(self.to_come).all():
             return horizon
         return min(horizon, ceil(log(_TAIL) / log(gamma)))
 
@@ -87,7 +88,9 @@ class Riders:
         index, size = KeyIndex(seen.keys), len(seen.keys) + 1  # in the last, riders can only wait
         places = np.array([index.find(key) for key in self.states]) % size
         final, pauses = np.zeros(size, dtype=bool), np.zeros((size, seen.actions))
-        final[places] = self.final
+        to_come = np.full((size - UNKNOWN, 2), np.nan)
+        final[places], to_come[places] = self.final, self.to_come
+        to_come[size - 1] = np.nan
         if self.in_order or seen.are_rows:
             offsets = np.array([0, part.steps])
         else:
@@ -101,20 +104,20 @@ class Riders:
         by_queue = np.concatenate([np.zeros(size), pauses.ravel(), pauses.ravel()])
         rides = ride(steps, rules, starts, by_queue, Random(int(rng.integers(2**63))).random)
 
-        remaining, (least, most) = self.remaining, self.remaining.whole
-        collected, weight = (
-            rides.collected(part.reward, remaining.gamma),
-            remaining.gamma**rides.length,
-        )
-        ended = (rides.stop == END) | (rides.length == remaining.horizon)
-        low, high = (
-            collected + np.where(ended, 0, weight * end)
-            for end in remaining.after(rides.length.astype(np.float64))
-        )
+        return self._returns(rides, part, to_come[rides.stop])
+
+    def _returns(self, rides: Rides, part: Log, to_come: Floats) -> Returns:
+        gamma, (least, most) = self.remaining.gamma, self.remaining.whole
+        collected, weight = rides.collected(part.reward, gamma), gamma**rides.length
+        ended = (rides.stop == END) | (rides.length == self.remaining.horizon)
+        floor, ceiling = self.remaining.after(rides.length.astype(np.float64))
+        if self.remaining.horizon is None:
+            floor, ceiling = np.fmax(floor, to_come[..., 0]), np.fmin(ceiling, to_come[..., 1])
+        low, high = (collected + np.where(ended, 0, weight * end) for end in (floor, ceiling))
         low, high = np.fmax(low, least), np.fmin(high, most)
         if (low > high + _SLACK * (most - least)).any():
             raise contradiction()
-        likely = np.where(ended | (rides.length == rules.limit), (low + high) / 2, np.nan)
+        likely = np.where(ended | (rides.length == self.limit), (low + high) / 2, np.nan)
         if self._mistakes_the_logger(part):
             low, high = np.full_like(low, least), np.full_like(high, most)
         return Returns(np.minimum(low, most), np.maximum(high, least), likely)

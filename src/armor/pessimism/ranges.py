@@ -1,13 +1,15 @@
 """The range of the return still to come from each state, deduced from what the user declared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Floats
+from armor.logs.log import Log
 from armor.models.counts import END, Counts
 from armor.models.remaining import Limits, Remaining, contradiction
+from armor.models.tabular import Tabular
 from armor.pessimism.experience import Experience
 from armor.tables.labels import describe
 
@@ -45,6 +47,12 @@ def ranges_to_come(experience: Experience, declared: Remaining) -> Ranges:
     _follow_steps(experience, ranges, gamma)
     _check(experience, ranges, gamma)
     return ranges
+
+
+def ranges_by_state(log: Log, seen: Tabular, declared: Remaining) -> Ranges:
+    """The same from a log. What can follow a state matters, whatever the action."""
+    pooled = replace(seen, action_keys=log.actions[:1])
+    return ranges_to_come(Experience.of(replace(log, action=0 * log.action), seen=pooled), declared)
 
 
 def _follow_steps(experience: Experience, ranges: Ranges, gamma: float) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from armor.inference.replay import ReplayTest
 from armor.kernel.arrays import Floats
+from armor.models.mdp import greedy
 from armor.models.supply import FEWEST_RIDERS, Demand
 from armor.policies.amendment import amendment
 from armor.policies.base import DEFER, Policy
@@ -25,7 +26,9 @@ _HALVINGS = 5
 _RISKS = (1e-4, 0.2)  # the least and the most chance of a dry queue that is worth weighing
 _GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
 _WORTH_A_TEST = 1.02  # times the expected gain of the candidate before
-_TO_SPARE, _SAFE = 1.6, 2.2  # margins
+_HOPELESS, _SAFE = 0.6, 2.2  # margins
+_MOST_OF_THE_GAIN = 0.93
+_BUDGET = 8  # squared standard errors, which the certificate gives up at each pair at the least
 _MOST_CANDIDATES = 4
 
 
@@ -54,15 +57,31 @@ class ReplaySearch:
     def points(self) -> list[Point]:
         return max((_ladder(list(self._path(weight))) for weight in self._weights), key=_promise)
 
-    @property
-    def has_room_to_spare(self) -> bool:
-        """Whether a smaller test would do."""
-        return any(point.room >= _TO_SPARE for each in self._weights for point in self._path(each))
+    def has_room(self, margins: float) -> bool:
+        return any(point.room >= margins for each in self._weights for point in self._path(each))
+
+    @cached_property
+    def _greedy(self) -> Floats:
+        """The best policy in the model, however few steps support it."""
+        game = self.games[0]
+        table, tried = game.cells.baseline, game.cells.visits > 0
+        for step in (1, 1, 1, *_STEPS):
+            q = game.shrunk(game.fitted.action_values(game.acting(table)))
+            table = table + step * (greedy(np.where(tried, q, -np.inf)) - table)
+        return table
+
+    def might_be_beaten(self, gain: float) -> bool:
+        """Whether the certificate might pass a policy that gains much more than this."""
+        game = self.games[0]
+        best = game.fitted.value(game.acting(self._greedy)) - game.fitted.start @ game.values
+        steps = (1 + self.supply.growth * self.supply.shards) * game.cells.visits + 1
+        doubt = np.sum(game.occupancy(self._greedy) * np.sqrt(_BUDGET * game.variance / steps))
+        return bool(_MOST_OF_THE_GAIN * best > gain and best > doubt)
 
     @property
     def is_sure(self) -> bool:
-        """Whether even the best policy on the path is safe to pass."""
-        return self.points[-1].room >= _SAFE
+        """Whether even the best policy on the path is safe to pass, and as good as any."""
+        return self.points[-1].room >= _SAFE and not self.might_be_beaten(self.points[-1].gain)
 
     @property
     def policies(self) -> list[Policy]:
@@ -123,7 +142,8 @@ def _ladder(path: list[Point]) -> list[Point]:
     likely = [point for point in path if point.room >= min(_SAFE, most - 0.03 * abs(most))]
     ladder = [max(likely, key=lambda point: point.gain)]
     for point in path[path.index(ladder[0]) + 1 :]:
-        if point.gain > ladder[-1].gain + (_WORTH_A_TEST - 1) * abs(ladder[-1].gain):
+        better = point.gain > ladder[-1].gain + (_WORTH_A_TEST - 1) * abs(ladder[-1].gain)
+        if better and point.room > min(_HOPELESS, most / 2):
             ladder.append(point)
     return ladder[:_MOST_CANDIDATES]
 
