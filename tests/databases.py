@@ -36,6 +36,10 @@ _POSTGRES_TYPES = {
 }
 
 
+def at_hand():
+    return [name for name in REAL if name != "postgres" or os.environ.get("ARMOR_POSTGRES")]
+
+
 def run(database, policy, rows, **options):
     """The query's rows, in the order of `rows`, which is a dict of lists."""
     dialect = None if database in DEFAULT else database
