@@ -202,7 +202,9 @@ def test_labels_go_unchanged_from_log_to_deployment(tmp_path_factory, labels):
     log["reward"] = (state == action).astype(int).tolist()
     log["propensity"] = [1 / len(labels)] * len(state)
     candidate = {"state": labels, "action": best}
-    for source, table in zip(written(log, folder / "log"), written(candidate, folder / "new"), strict=True):
+    for source, table in zip(
+        written(log, folder / "log"), written(candidate, folder / "new"), strict=True
+    ):
         verdict = armor.improve(source, candidate=table, return_range=(0, 1))
         assert verdict.adopted
         assert verdict.gain == pytest.approx(1 - 1 / len(labels), abs=0.15)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import armor
 from armor.policies.amendment import amendment
+from armor.policies.continuous import ColumnController, TreeController
 from armor.policies.table import everywhere, running_system
 from tests import databases
 
@@ -78,7 +79,11 @@ def test_a_period_is_no_scope(tmp_path):
 
 @pytest.mark.parametrize(
     ("where", "message"),
-    [("x>soon", "a number, or a date"), ("x>2024-01-01", "holds numbers"), ("y>01/02/2024", "ambiguous")],
+    [
+        ("x>soon", "a number, or a date"),
+        ("x>2024-01-01", "holds numbers"),
+        ("y>01/02/2024", "ambiguous"),
+    ],
 )
 def test_a_limit_that_cannot_be_meant_is_refused(where, message):
     with pytest.raises(armor.InputError, match=message):
@@ -108,7 +113,11 @@ def test_a_holdout_that_took_every_step_for_the_first_is_refused(table, marked):
     policy = armor.read_policy(table).tested_against(OLD)
 
     def read(log, **options):
-        return armor.read_log(log if marked else log.drop(columns="holdout_step", errors="ignore"), step="turn", **options)
+        return armor.read_log(
+            log if marked else log.drop(columns="holdout_step", errors="ignore"),
+            step="turn",
+            **options,
+        )
 
     for sound in (sent(policy, True), sent(policy, False, numbered=True)):
         assert read(sound).episodes == 1500
@@ -153,7 +162,11 @@ def test_an_amendment_logs_its_chance_given_the_proposal():
 
 def test_a_known_system_makes_the_proposals():
     log = armor.apply(amending(0), {"state": [0] * 99}, running_system=OLD, seed=0).to_frame()
-    assert (set(log.proposed_action), set(log.action), set(log.propensity)) == ({"a", "b"}, {"b"}, {1})
+    assert (set(log.proposed_action), set(log.action), set(log.propensity)) == (
+        {"a", "b"},
+        {"b"},
+        {1},
+    )
 
 
 @pytest.mark.parametrize(("keep", "holdout"), [(0, 0.3), (0.5, 0)])
@@ -162,3 +175,45 @@ def test_the_next_log_judges_an_amendment(keep, holdout):
     watch = armor.monitor(amended_log(policy, 8000, 1, holdout=holdout), policy, **UNIT)
     assert watch.status == "better"
     assert watch.lower_bound < 0.5 * 0.25 * (1 - keep) < watch.upper_bound
+
+
+def test_rounds_go_on_from_an_amendment(tmp_path):
+    first = amending(0.5)
+    options = {"markov": True, "reward_range": (0, 1), "horizon": 1}
+    for seed, holdout in enumerate((0.2, 0), start=1):
+        current = first if seed == 1 else armor.read_policy(tmp_path)
+        log = armor.read_log(amended_log(current, 6000, seed, holdout=holdout), state="state")
+        result = armor.next_round(
+            log, tmp_path, **options, **{"baseline": first} if seed == 1 else {}
+        )
+        assert result.adopted or seed == 2
+    final = amended_log(armor.read_policy(tmp_path), 6000, 3)
+    assert final.reward.mean() > amended_log(first, 6000, 3).reward.mean() + 0.1
+
+
+@pytest.mark.parametrize("spread", [0, 0.05])
+@pytest.mark.parametrize("usual", [None, "0.2"])
+def test_a_dose_rule_is_monitored_through_a_holdout(spread, usual):
+    limits = {"low": np.zeros(1), "high": np.ones(1), "spread": np.array([spread])}
+    policy = TreeController(action_columns=("dose",), splits=(), table=np.array([[0.8]]), **limits)
+    if usual:
+        baseline = ColumnController(action_columns=("dose",), centre=(usual,), spread=("0",))
+        policy = replace(policy, baseline=baseline)
+    rows = {"episode": list(range(600))}
+    served = [armor.Holdout(policy, 0.3).decide({}, episode=each) for each in rows["episode"]]
+    logs = [armor.apply(policy, rows, holdout=0.3, seed=0).to_frame()]
+    assert [each.held_out for each in served] == list(logs[0].held_out == 1)
+    assert {each.action for each in served if each.held_out} == {(0.2,) if usual else "(defer)"}
+    logs += [
+        databases.run(x, policy, rows, holdout=0.3, episode="episode") for x in databases.at_hand()
+    ]
+    for log in logs:
+        assert log.dose.isna().equals((log.held_out == 1) & (not usual))
+        dose = log.dose.fillna(0.2).round(2)
+        log = armor.read_log(
+            log.assign(dose=dose, reward=dose), action="dose", continuous=True, propensity=""
+        )
+        watch = armor.monitor(log, policy, delta=1e-6, **UNIT)
+        assert 0 < watch.lower_bound < 0.6 < watch.upper_bound
+    with pytest.raises(armor.InputError, match="never takes this action"):
+        armor.monitor(log, replace(policy, table=np.array([[0.6]])), **UNIT)

@@ -17,7 +17,15 @@ from armor.policies.amendment import needs_proposal
 from armor.policies.base import DEFER, Policy
 from armor.policies.controller import Controller
 from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN, names_beside
-from armor.policies.holdout import COUNTED_STEP, HELD_OUT, NEXT_CHANCE, SHARE, Holdout, joined
+from armor.policies.holdout import (
+    COUNTED_STEP,
+    HELD_OUT,
+    NEXT_CHANCE,
+    SHARE,
+    Holdout,
+    can_draw,
+    joined,
+)
 from armor.policies.layered import laid_over, proposal_columns, proposer
 from armor.policies.read import is_saved, read_policy
 from armor.tables.columns import Column, NumberColumn, Rows
@@ -92,10 +100,8 @@ def apply(
     policy = read_policy(policy, action=action)
     if baseline is not None and not holdout:
         raise InputError("--baseline is given alone.", "Add --holdout, such as 0.1.")
-    if isinstance(policy, Controller) and (holdout or probabilities or proposed or running_system):
-        problem = (
-            "--holdout, --probabilities, --proposed and --running-system need discrete actions."
-        )
+    if isinstance(policy, Controller) and (probabilities or proposed or running_system):
+        problem = "--probabilities, --proposed and --running-system need discrete actions."
         raise InputError(problem, "Leave them out.")
     policy = policy if baseline is None else policy.tested_against(_like(policy, baseline))
     job = _Job(
@@ -164,10 +170,13 @@ class _Job:
         """The new columns; and, a block of rows at a time, any that there are for each action."""
         rng, totals = self._generator(table), self.tally.totals
         totals["rows"] += table.size
+        self.policy.check_scope_columns(table.has)
         no_extras: Iterator[tuple[slice, Any]] = iter([(slice(0, table.size), {})])
         if isinstance(self.policy, Controller):
-            rows = table.select(self.policy.columns)
-            added = drawn_amounts(table, rows, self.policy, rng)
+            usual = self.baseline if self.holdout and can_draw(self.baseline) else None
+            rows = table.select(self.policy.columns + (usual.columns if usual else ()))
+            assignment = self._assignment(table, rng.random(table.size))
+            added = drawn_amounts(table, rows, self.policy, usual, assignment, rng)
             self.tally.count_strangers(self.policy, rows)
             return added, no_extras
 
@@ -194,7 +203,6 @@ class _Job:
         sizes = np.bincount(drawing.action, minlength=len(drawing.keys)).tolist()
         counts = zip(drawing.keys, sizes, strict=True)
         self.tally.counts.update({"+".join(key): n for key, n in counts if n or key != DEFER})
-        totals["held_out"] += int(assignment.held_out.sum()) if assignment else 0
         totals["without_propensity"] += int(np.isnan(np.asarray(added["propensity"].numbers)).sum())
         self.tally.count_strangers(self.policy, rows)
 
@@ -231,9 +239,11 @@ class _Job:
             return None
         roles = {role: self._role(table, role) for role in ("episode", "step")}
         seed = self.seed or 0
-        return Assignment.of(
+        assignment = Assignment.of(
             table, uniform, self.holdout, first_step=self.first_step, seed=seed, **roles
         )
+        self.tally.totals["held_out"] += int(assignment.held_out.sum())
+        return assignment
 
     def _role(self, table: Source, role: str) -> str | None:
         given = getattr(self, role)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -82,13 +83,18 @@ class Assignment:
         before, after = np.empty((2, len(order)))
         if len(order):
             before[order], after[order] = chances_given(signs[order], offsets, self.start)
-        marks = {HELD_OUT: self.held_out.astype(np.int64), SHARE: np.full(len(order), self.share)}
+        marks = self.marks()
         if self.step:
-            marks[NEXT_CHANCE] = after
+            marks[NEXT_CHANCE] = NumberColumn(after)
         elif self.episode:
-            marks[COUNTED_STEP] = np.empty(len(order), dtype=np.int64)
-            marks[COUNTED_STEP][order] = np.arange(len(order)) - self.episodes.spread(offsets[:-1])
-        return before, {name: NumberColumn(values) for name, values in marks.items()}
+            counted = np.empty(len(order), dtype=np.int64)
+            counted[order] = np.arange(len(order)) - self.episodes.spread(offsets[:-1])
+            marks[COUNTED_STEP] = NumberColumn(counted)
+        return before, marks
+
+    def marks(self) -> dict[str, Column]:
+        shares = np.full(len(self.held_out), self.share)
+        return {HELD_OUT: NumberColumn(self.held_out.astype(np.int64)), SHARE: NumberColumn(shares)}
 
 
 @dataclass(eq=False)
@@ -156,17 +162,31 @@ class Drawing:
 
 
 def drawn_amounts(
-    table: Source, rows: Rows, policy: Controller, rng: np.random.Generator
+    table: Source,
+    rows: Rows,
+    policy: Controller,
+    baseline: Controller | None,
+    assignment: Assignment | None,
+    rng: np.random.Generator,
 ) -> dict[str, Column]:
-    """Continuous actions, and their density wherever there is noise."""
-    with _placed(table, 0):
-        distribution = policy.distribution(rows)
-    amounts = distribution.draw(rng)[0]
+    """Continuous actions, each with its own side's density if that has noise.
+
+    Without a `baseline`, held-out rows get no action: the running system decides there.
+    """
+    held_out = assignment.held_out if assignment else np.zeros(rows.size, dtype=bool)
+    amounts = np.full((rows.size, len(policy.action_columns)), np.nan)
+    density, has_noise = np.zeros(rows.size), False
+    for side, chosen in ((policy, ~held_out), (baseline, held_out)):
+        if side:
+            with _placed(table, 0):
+                distribution = side.distribution(rows)
+            drawn = distribution.draw(rng)[0]
+            amounts[chosen], density[chosen] = drawn[chosen], distribution.density(drawn)[chosen]
+            has_noise |= any(np.any(getattr(rule, "spread", 0) != 0) for rule in side.parts)
     added = dict(zip(policy.action_columns, amounts.T, strict=True))
-    if any(np.any(getattr(rule, "spread", 0) != 0) for rule in policy.parts):
-        density = distribution.density(amounts)
-        added["propensity"] = np.where(density > 0, density, np.nan)
-    return {name: NumberColumn(values) for name, values in added.items()}
+    added |= {"propensity": np.where(density > 0, density, np.nan)} if has_noise else {}
+    marks = assignment.marks() if assignment else {}
+    return {**{name: NumberColumn(values) for name, values in added.items()}, **marks}
 
 
 def blocks(rows: Rows, actions: int) -> Iterator[tuple[slice, Rows]]:
@@ -204,17 +224,9 @@ def _episodes(table: Source, episode: str | None, step: str | None) -> Episodes:
     if step and not episode:
         problem = "The rows number their steps, but no column says which episode they belong to."
         raise InputError(problem, "Name it with --episode.", file=table.name, column=step)
-    unused = dict.fromkeys(("available", "propensity", "truncated", "cluster", "time"))
-    roles = Roles(
-        state=(),
-        next_state=(),
-        action=(),
-        reward="",
-        episode=episode if table.size else None,
-        step=step,
-        **unused,
-    )
-    return Episodes.of(table, roles)
+    roles: dict[str, Any] = dict.fromkeys(part.name for part in fields(Roles))
+    roles |= {"episode": episode if table.size else None, "step": step}
+    return Episodes.of(table, Roles(**roles))
 
 
 def _carried(table: Source, held_out: Bools) -> Floats:

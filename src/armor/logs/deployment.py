@@ -10,6 +10,7 @@ from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints
 from armor.logs.log import Log
 from armor.policies.base import DEFER, Policy
+from armor.policies.controller import Controller, Uniform
 from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN
 from armor.policies.holdout import HELD_OUT, SHARE, Holdout, Sides, positions_of
 from armor.policies.layered import laid_over, proposal_columns, proposer
@@ -26,46 +27,58 @@ _OTHER_POLICY = (
 
 @dataclass(frozen=True, eq=False)
 class Deployment:
+    """A holdout whose actions say nothing more of an episode's side, as with continuous ones."""
+
     log: Log
-    sides: Sides
-    action: Ints  # by step: a place in `sides.keys`
     share: Floats  # by episode
     held_out: Bools  # by episode
 
-    @classmethod
+    @staticmethod
     def of(
-        cls, log: Log, policy: Policy, baseline: Policy, share: float | None = None
+        log: Log, policy: Policy, baseline: Policy, share: float | None = None
     ) -> Deployment | None:
         """None if neither the log nor `share` speaks of a holdout."""
         if share is None and not log.source.has(SHARE):
             return None
+        if share is not None:
+            Holdout(policy.tested_against(baseline), share)  # which checks the share
+        shares = _shares(log, share)
+        held_out = _held_out(log, shares)
+        if log.continuous_action is not None:
+            _check_amounts(log, policy, ~held_out[log.episode])
+            _check_count(log, shares, held_out)
+            return Deployment(log, shares, held_out)
         policy, baseline = with_proposals(log, policy), with_proposals(log, baseline)
         sides = Sides.of(policy, baseline, log.rows(policy.columns + baseline.columns), log.actions)
         action = np.array(list(map(KeyIndex(sides.keys).find, log.actions)))[log.action]
-        if log.source.has(SHARE):
-            shares = _by_episode(log, SHARE)
-            problem, cure = "This is not a share above 0 and below 1.", _OTHER_POLICY
-            _refuse(log, ~((shares > 0) & (shares < 1))[log.episode], SHARE, problem, cure)
-            if share is not None:
-                problem, cure = f"This is not the --holdout of {share:g}.", "Leave that out."
-                _refuse(log, ~np.isclose(shares, share)[log.episode], SHARE, problem, cure)
-        else:
-            shares = np.full(
-                log.episodes, Holdout(policy.tested_against(baseline), share or 0).share
-            )
-        deployment = cls(log, sides, action, shares, _held_out(log, shares))
-        deployment._check()
+        deployment = _Discrete(log, shares, held_out, sides, action)
+        deployment.check()
+        _check_count(log, shares, held_out)
         return deployment
 
     def weights(self) -> tuple[Floats, Floats]:
         """Each episode's weight for the policy, and for the baseline. Both have a mean of 1."""
-        log = self.log
-        _, after = self.sides.chances(self.action, self._held_steps, log.offsets, self.share)
-        chance = after[log.offsets[1:] - 1]
+        chance = self._held_out_chances()
         return (1 - chance) / (1 - self.share), chance / self.share
 
     def without_holdout(self) -> Log:
         """The episodes that the policy ran, with its own propensities."""
+        return self.log.take(np.flatnonzero(~self.held_out))
+
+    def _held_out_chances(self) -> Floats:
+        return self.held_out.astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class _Discrete(Deployment):
+    sides: Sides
+    action: Ints  # by step: a place in `sides.keys`
+
+    def _held_out_chances(self) -> Floats:
+        _, after = self.sides.chances(self.action, self._held_steps, self.log.offsets, self.share)
+        return after[self.log.offsets[1:] - 1]
+
+    def without_holdout(self) -> Log:
         log, never = self.log, np.zeros(self.log.steps)
         own, defers = self.sides.mixed(never, self.action), self.sides.mixed(never, -1)
         if (needed := (defers > 0) & ~self._held_steps).any():
@@ -108,7 +121,7 @@ class Deployment:
         places = list(map(KeyIndex(self.sides.keys).find, self.log.actions))
         return (self.sides.policy + self.sides.baseline)[:, places].sum(axis=0) > 0
 
-    def _check(self) -> None:
+    def check(self) -> None:
         log, side = self.log, self._held_steps.astype(np.float64)
         own, defers = self.sides.mixed(side, self.action), self.sides.mixed(side, -1) > 0
         problem = "The side that this episode was on never takes this action."
@@ -121,15 +134,42 @@ class Deployment:
             wrong = known & (gap > rounding_of(log.propensity) + 1e-3 * log.propensity)
             problem = "This policy and holdout do not give this propensity."
             _refuse(log, wrong, log.settings.get("propensity"), problem, _OTHER_POLICY)
-        count, expected = self.held_out.sum(), self.share.sum()
-        variance = self.share @ (1 - self.share) * (log.max_cluster_size or 1)
-        if abs(count - expected) > _ERRORS * (np.sqrt(variance) + 1):
-            raise InputError(
-                f"{count:,} of {log.episodes:,} episodes are held out, where about "
-                f"{expected:,.0f} should be.",
-                "Log every episode of both sides, and give each an id of its own.",
-                file=log.source.name,
-            )
+
+
+def _shares(log: Log, share: float | None) -> Floats:
+    if not log.source.has(SHARE):
+        return np.full(log.episodes, share)
+    shares = _by_episode(log, SHARE)
+    problem, cure = "This is not a share above 0 and below 1.", _OTHER_POLICY
+    _refuse(log, ~((shares > 0) & (shares < 1))[log.episode], SHARE, problem, cure)
+    if share is not None:
+        problem, cure = f"This is not the --holdout of {share:g}.", "Leave that out."
+        _refuse(log, ~np.isclose(shares, share)[log.episode], SHARE, problem, cure)
+    return shares
+
+
+def _check_count(log: Log, share: Floats, held_out: Bools) -> None:
+    count, expected = held_out.sum(), share.sum()
+    variance = share @ (1 - share) * (log.max_cluster_size or 1)
+    if abs(count - expected) > _ERRORS * (np.sqrt(variance) + 1):
+        raise InputError(
+            f"{count:,} of {log.episodes:,} episodes are held out, where about "
+            f"{expected:,.0f} should be.",
+            "Log every episode of both sides, and give each an id of its own.",
+            file=log.source.name,
+        )
+
+
+def _check_amounts(log: Log, policy: Policy, ran: Bools) -> None:
+    """The actions must lie about the policy's centre, give or take rounding."""
+    assert isinstance(policy, Controller)
+    assert log.continuous_action is not None
+    law, amounts = policy.distribution(log.rows(policy.columns)), log.continuous_action
+    places = next((k for k in range(6) if np.allclose(amounts, amounts.round(k), 0, 1e-9)), 6)
+    unit = 10.0**-places / 2
+    reach = (1 if isinstance(law, Uniform) else 7) * law.spread + unit + 1e-6 * np.abs(amounts)
+    wrong = ran & (np.abs(amounts - law.centre) > reach).any(axis=1)
+    _refuse(log, wrong, log.action_columns[0], "The policy never takes this action.", _OTHER_POLICY)
 
 
 def shows_deferral(log: Log) -> bool:

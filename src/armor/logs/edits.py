@@ -58,12 +58,6 @@ def recoded(
     return table
 
 
-def filtered(
-    episodes: Episodes, roles: Roles, rules: str | Sequence[str] | None, notes: list[str]
-) -> Episodes:
-    return restricted(episodes, roles, rules, notes)[0]
-
-
 def restricted(
     episodes: Episodes, roles: Roles, rules: str | Sequence[str] | None, notes: list[str]
 ) -> tuple[Episodes, tuple[Condition, ...]]:

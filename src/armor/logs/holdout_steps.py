@@ -14,7 +14,7 @@ _ERRORS = 5.5  # standard errors, for an action to count as a sign of its side
 
 
 def check_holdout_steps(log: Log) -> None:
-    if log.propensity is None or log.steps == log.episodes:
+    if not log.settings.get("propensity") or log.steps == log.episodes:
         return
     if log.source.has(COUNTED_STEP):
         wrong = (log.numbers(COUNTED_STEP) == 0) & (log.step > 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -173,11 +173,21 @@ class Policy(ABC):
         """One row's probabilities over `keys`, without the cost of setting up columns."""
         for name in self.columns:
             if name not in row:
+                self.check_scope_columns(row.__contains__)
                 cure = suggest(name, map(str, dict(row)))
                 raise InputError("The row lacks this column.", cure, column=name)
         if proposed is not None:
             row = {**row, PROPOSED: _key_of(proposed, len(self.action_columns))}
         return self.row_choices(row)
+
+    def check_scope_columns(self, has: Callable[[str], bool]) -> None:
+        """A column's nearest spelling, such as x for first_x, would be the wrong cure here."""
+        for rule in self.parts:
+            for condition in getattr(rule, "conditions", ()):
+                if not has(condition.column):
+                    raise InputError(
+                        "The row lacks this column.", rule.remark, column=condition.column
+                    )
 
     def row_choices(self, row: Mapping[str, Any]) -> Floats:
         """`choices` for one row, which has every column."""

@@ -6,22 +6,26 @@ the propensities then multiply to share·Π baseline + (1 − share)·Π policy,
 
 Where earlier actions are unknown, or their chances rest on a running system, the side itself is
 given away: the chance becomes 0 or 1 for good. The propensities stay true, and cover less.
+With continuous actions it is given away from the start.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Ints, pair_up, run_accumulate, run_previous
 from armor.policies.base import DEFER, ROUNDING, Policy, actions_of, following
-from armor.policies.decision import Decision, decision_of, drawn_place, fresh_uniform
+from armor.policies.continuous import DensityColumn
+from armor.policies.controller import Controller
+from armor.policies.decision import DEFERRED, Decision, decision_of, drawn_place, fresh_uniform
+from armor.policies.table import running_system
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex, label_of, shortest
 
@@ -106,6 +110,8 @@ class Holdout:
 
     @property
     def baseline(self) -> Policy:
+        if self.policy.baseline is None and isinstance(self.policy, Controller):
+            return running_system(self.policy.action_columns)
         if self.policy.baseline is None:
             raise InputError(
                 "This policy does not record the baseline that it replaces.",
@@ -130,6 +136,10 @@ class Holdout:
         if not label_of(episode):
             raise InputError("The episode id is missing.", "Give every episode its own id.")
         held_out = position_of(episode) < self.share
+        if isinstance(self.policy, Controller):
+            side = self.baseline if held_out else self.policy
+            decision = side.decide(row) if can_draw(side) else Decision(DEFERRED, None, {})
+            return replace(decision, held_out=held_out)
         if step == 0:
             chance = self.share
         elif chance is None:
@@ -158,6 +168,11 @@ class Holdout:
         find = KeyIndex(keys).find
         own, other = ([find(key) for key in each.keys] for each in (self.policy, self.baseline))
         return keys, actions_of(keys), np.array(own), np.array(other)
+
+
+def can_draw(policy: Policy) -> TypeGuard[Controller]:
+    """Whether it gives continuous actions itself, rather than stand for the running system."""
+    return isinstance(policy, Controller) and not isinstance(policy, DensityColumn)
 
 
 def foreign_chance(chance: float, **place: Any) -> InputError:

@@ -15,6 +15,7 @@ from armor.kernel.arrays import Bools, Floats, Ints, compact
 from armor.policies.base import Policy
 from armor.policies.coding import number_of, numbers_in
 from armor.policies.controller import Controller, Distribution, Normal
+from armor.policies.holdout import can_draw
 from armor.tables.columns import Rows, TimeColumn
 from armor.tables.labels import KeyIndex, label_of
 
@@ -154,7 +155,7 @@ def scoped(policy: Policy, baseline: Policy | None, scope: Sequence[Condition]) 
     if not scope:
         return policy
     kind = ScopedController if isinstance(policy, Controller) else ScopedPolicy
-    if isinstance(policy, Controller) and not isinstance(baseline, Controller):
+    if isinstance(policy, Controller) and not (baseline and can_draw(baseline)):
         baseline = None
     rules = " and ".join(condition.text for condition in scope)
     others = "Others get the baseline." if baseline else "It does not act on others."

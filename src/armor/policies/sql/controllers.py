@@ -12,6 +12,7 @@ from armor.policies.continuous import (
     NoisyController,
     TreeController,
 )
+from armor.policies.holdout import can_draw
 from armor.policies.scope import ScopedController
 from armor.policies.sql.cells import NO_NUMBER
 from armor.policies.sql.learned import at_leaf, linear_outputs
@@ -21,10 +22,13 @@ from armor.policies.sql.steps import Value, either, spelled
 Noisy: TypeAlias = tuple[Value, Value, Value]  # the centre, the spread, and 1 if noise is normal
 
 
-def drawn_amounts(rules: Rules, policy: Policy, draws: Sequence[str]) -> tuple[list[str], str]:
+def drawn_amounts(
+    rules: Rules, policy: Policy, baseline: Policy, side: str, draws: Sequence[str]
+) -> tuple[list[str], str]:
     """Each action column's amount, from two uniform draws each, and the density of them all."""
+    columns = _either(rules, f"{side} = 0", policy, baseline) if side else _parts(rules, policy)
     amounts, densities = [], []
-    for parts, first, second in zip(_parts(rules, policy), draws[::2], draws[1::2], strict=True):
+    for parts, first, second in zip(columns, draws[::2], draws[1::2], strict=True):
         centre, spread, is_normal = (spelled(rules.cells.steps.number(part)) for part in parts)
         normal = f"(SQRT(-2 * LN(1 - {first})) * COS({spelled(2 * pi)} * {second}))"
         noise = either(f"{is_normal} = 1", normal, f"2 * {first} - 1")
@@ -34,15 +38,19 @@ def drawn_amounts(rules: Rules, policy: Policy, draws: Sequence[str]) -> tuple[l
     return amounts, " * ".join(densities)
 
 
+def _either(rules: Rules, test: str, yes: Policy, no: Policy | None) -> list[Noisy]:
+    first = _parts(rules, yes)
+    nothing: list[Noisy] = [("NULL", "NULL", 0.0)] * len(first)
+    second = _parts(rules, no) if no and can_draw(no) else nothing
+    return [
+        (either(test, a[0], b[0]), either(test, a[1], b[1]), either(test, a[2], b[2]))
+        for a, b in zip(first, second, strict=True)
+    ]
+
+
 def _parts(rules: Rules, rule: Policy) -> list[Noisy]:
     if type(rule) is ScopedController:
-        within, inside = rules.within(rule), _parts(rules, rule.inside)
-        nothing: list[Noisy] = [("NULL", "NULL", 0.0)] * len(inside)
-        outside = _parts(rules, rule.fallback) if rule.fallback else nothing
-        return [
-            (either(within, a[0], b[0]), either(within, a[1], b[1]), either(within, a[2], b[2]))
-            for a, b in zip(inside, outside, strict=True)
-        ]
+        return _either(rules, rules.within(rule), rule.inside, rule.fallback)
     if type(rule) is ColumnController:
 
         def value(item: str) -> Value:

@@ -169,7 +169,7 @@ DIALECTS: dict[str, Dialect] = {
         number="CASE WHEN REGEXP_LIKE(CAST({x} AS CHAR), '^ *[-+]?[0-9.]+(e[-+]?[0-9]+)? *$', 'i') "
         "THEN CAST({x} AS DOUBLE) END",
         seconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', CAST({x} AS DATETIME(6))) / 1e6",
-        position=f"CAST(CONV(SUBSTR({_MD5}, 1, 8), 16, 10) AS UNSIGNED) / 4294967296e0",
+        position="CAST(CONV(SUBSTR(SHA2({x}, 256), 1, 8), 16, 10) AS UNSIGNED) / 4294967296e0",
         character="CONVERT(UNHEX('{utf8}') USING utf8mb4)",
         trim="REGEXP_REPLACE({x}, '^[[:space:]]+|[[:space:]]+$', '')",
         shortened=_shortened("REGEXP_LIKE({x}, PATTERN)"),

@@ -52,12 +52,18 @@ def policy_sql(
     )
     query = _Query(rules, name_list(columns))
     if isinstance(policy, Controller):
-        if holdout or proposed:
-            raise InputError("--holdout and --proposed need discrete actions.", "Leave them out.")
-        query.draw_amounts(policy)
+        if proposed:
+            raise InputError("--proposed needs discrete actions.", "Leave it out.")
+        if holdout:
+            baseline = Holdout(policy, holdout).baseline
+            query.draw_amounts(policy, baseline, query.side(holdout, episode))
+        else:
+            query.draw_amounts(policy, policy, "")
     elif holdout:
         baseline = Holdout(policy, holdout).baseline
-        query.draw_action(policy, baseline, *query.hold_out(holdout, episode, step, first_step))
+        side = query.side(holdout, episode)
+        chance = query.chance(holdout, side, step, first_step) if episode else holdout
+        query.draw_action(policy, baseline, side, chance)
     else:
         query.draw_action(policy, policy, 0.0, 0.0)
     remark = " ".join(policy.remark.replace("${", "$ {").split())
@@ -83,10 +89,8 @@ class _Query:
     def _inner(self, name: str) -> str:
         return f"armor_{name}" if self.passed else name
 
-    def hold_out(
-        self, share: float, episode: str | None, step: str | None, first_step: int
-    ) -> tuple[Value, Value]:
-        """The row's side, and its chance of being held out given the episode's earlier steps."""
+    def side(self, share: float, episode: str | None) -> str:
+        """1 if the row is held out."""
         cells, dialect = self.rules.cells, self.steps.dialect
         held_out = f"CASE WHEN {{}} < {spelled(share)} THEN 1 ELSE 0 END".format
         if episode:
@@ -96,15 +100,16 @@ class _Query:
         else:
             self.per_row(HELD_OUT, held_out(dialect.uniform))
         self.added.append((SHARE, f"CAST({spelled(share)} AS {dialect.double})"))
-        side = self.steps.read(_SIDE)
-        if step:  # the query cannot know the earlier actions, so later steps give the side away
-            number = cells.number(step)
-            later = f"WHEN {number} > {first_step:d} THEN {side}"
-            chance = f"CASE WHEN {number} = {first_step:d} THEN {spelled(share)} {later} END"
-            return side, self.steps.number(chance)
-        if episode:
+        return self.steps.read(_SIDE)
+
+    def chance(self, share: float, side: str, step: str | None, first_step: int) -> Value:
+        """Of being held out. Earlier actions are unknown, so later steps give the side away."""
+        if not step:
             self.added.append((COUNTED_STEP, "0"))
-        return side, share
+            return share
+        number = self.rules.cells.number(step)
+        first = f"WHEN {number} = {first_step:d} THEN {spelled(share)}"
+        return self.steps.number(f"CASE {first} WHEN {number} > {first_step:d} THEN {side} END")
 
     def draw_action(self, policy: Policy, baseline: Policy, side: Value, chance: Value) -> None:
         steps, literal = self.steps, self.steps.dialect.literal
@@ -171,11 +176,14 @@ class _Query:
                 self.added.append((name, text))
         return texts
 
-    def draw_amounts(self, policy: Controller) -> None:
+    def draw_amounts(self, policy: Controller, baseline: Policy, side: str) -> None:
         names = [f"draw_{place}" for place in range(2 * len(policy.action_columns))]
         draws = [self.per_row(name, self.steps.dialect.uniform) for name in names]
-        amounts, density = drawn_amounts(self.rules, policy, draws)
-        self.added += [*zip(policy.action_columns, amounts, strict=True), ("propensity", density)]
+        amounts, density = drawn_amounts(self.rules, policy, baseline, side, draws)
+        self.added[:0] = [
+            *zip(policy.action_columns, amounts, strict=True),
+            ("propensity", density),
+        ]
 
     def written(self, table: str) -> str:
         dialect = self.steps.dialect
