@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import armor
-from armor.policies.amendment import amendment
+from armor.policies.amendment import amendment, needs_proposal
 from armor.policies.continuous import ColumnController, TreeController
 from armor.policies.table import everywhere, running_system
 from tests import databases
@@ -178,17 +178,18 @@ def test_the_next_log_judges_an_amendment(keep, holdout):
 
 
 def test_rounds_go_on_from_an_amendment(tmp_path):
-    first = amending(0.5)
     options = {"markov": True, "reward_range": (0, 1), "horizon": 1}
-    for seed, holdout in enumerate((0.2, 0), start=1):
-        current = first if seed == 1 else armor.read_policy(tmp_path)
-        log = armor.read_log(amended_log(current, 6000, seed, holdout=holdout), state="state")
-        result = armor.next_round(
-            log, tmp_path, **options, **{"baseline": first} if seed == 1 else {}
-        )
-        assert result.adopted or seed == 2
-    final = amended_log(armor.read_policy(tmp_path), 6000, 3)
-    assert final.reward.mean() > amended_log(first, 6000, 3).reward.mean() + 0.1
+    log = amended_log(amending(1), 2000, 0)[["episode", "state", "action", "reward"]]
+    first = armor.next_round(log[log.state == 0], tmp_path, **options)
+    assert first.adopted
+    assert needs_proposal(first.policy)
+    with pytest.raises(armor.InputError, match="lacks the proposals"):
+        armor.next_round(log.assign(episode=log.episode + 2000), tmp_path, **options)
+    log = amended_log(armor.read_policy(tmp_path), 4000, 1, holdout=0.2)
+    assert armor.monitor(log, tmp_path, **UNIT).status == "better"
+    assert armor.next_round(log, tmp_path, **options).adopted
+    chances = armor.read_policy(tmp_path).probabilities({"state": [0, 1]}, proposed=["a", "a"])
+    assert min(chances[0, 1], chances[1, 2]) > 0.5
 
 
 @pytest.mark.parametrize("spread", [0, 0.05])

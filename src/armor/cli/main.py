@@ -21,6 +21,7 @@ from armor.version import __version__
 
 COMMANDS = {
     "demo": "Simulate a log, improve on it, and show the truth beside the verdict.",
+    "plan": "Say how many episodes the next experiment needs, and how to log them.",
     "inspect": "Show what a log holds and which tests it allows.",
     "evaluate": "Estimate and bound the value of one policy or several.",
     "improve": "Search for a better policy, and answer adopt or keep.",
