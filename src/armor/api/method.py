@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from armor.errors import InputError
+from armor.inference.confounding import check_confounding
 from armor.logs.log import Log
 
 
@@ -20,6 +21,9 @@ class Method:
         propensities.
     approximate
         Accept a bound that holds only for large samples. Needs no range.
+    confounding
+        Adopt only if the gain survives an unlogged factor that multiplies or divides the odds of
+        each action by up to this much. Needs --approximate.
     search
         armor, tilt, tree, linear, neural, or a published method. By default, training picks.
     candidate
@@ -35,6 +39,7 @@ class Method:
     baseline: str | None = None
     markov: bool = False
     approximate: bool = False
+    confounding: float | None = None
     search: str | None = None
     candidate: str | None = None
     test: str | None = None
@@ -57,9 +62,27 @@ class Method:
 
     @property
     def can_shard(self) -> bool:
-        return not (self.markov or self.approximate or self.test or self.search == "neural")
+        whole = self.markov and (self.fits_baseline or self.approximate)
+        return not (whole or self.test or self.search == "neural")
+
+    def check(self, log: Log) -> None:
+        """Refuse a reading of the log that the method cannot honour."""
+        if self.markov and log.adjust is not None:
+            raise InputError(
+                "--markov needs states that hold all that matters, and --adjust keeps some out.",
+                "Move those columns to --state, or use --approximate without --markov.",
+            )
+        if self.confounding is not None and log.one_step and log.next_state and self.markov:
+            raise InputError(
+                "--confounding needs whole episodes, and these rows are separate steps.",
+                "Name the episodes with --episode; or leave it out, and read the breaking point.",
+            )
+
+    def assumes_no_confounder(self, log: Log) -> bool:
+        return self.markov or self.confounding is not None or log.propensity is None
 
     def __post_init__(self) -> None:
+        check_confounding(self.confounding, approximate=self.approximate)
         if not 0 <= self.explore < 1:
             raise InputError(f"--explore is {self.explore}.", "Give a share below 1, like 0.05.")
         if self.train_share is not None and not 0 < self.train_share < 1:

@@ -1,41 +1,43 @@
 """An approximate test that needs no range and can estimate propensities: the doubly robust gain.
 
-Values, and propensities if need be, are cross-fitted within the episodes weighed.
+Values, and propensities if need be, are cross-fitted within the episodes weighed, or within each
+shard of them.
 """
 
-from dataclasses import replace
-from functools import partial
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from math import sqrt
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from armor.estimators.importance import per_decision
 from armor.estimators.trace import Trace, UndefinedError
-from armor.estimators.weights import logged_propensity, step_ratios
+from armor.estimators.weights import logged_propensity, ratios_of
 from armor.inference import wording
 from armor.inference.claim import Claim
 from armor.inference.evidence import Evidence
 from armor.inference.finding import Guarantee
-from armor.inference.large_sample import large_sample_evidence, likely_limits
+from armor.inference.large_sample import Scatter, large_sample_evidence, likely_limits
 from armor.inference.support import Support
 from armor.kernel.arrays import Floats, run_previous, run_sums
+from armor.logs.adjust import adjusted
 from armor.logs.gaps import unfinished
 from armor.logs.log import Log
-from armor.logs.split import unit_offsets
+from armor.logs.split import sealed, unit_offsets
 from armor.models.cross_fit import CrossFit
-from armor.models.propensities import estimate_logger
-from armor.policies.base import Policy
+from armor.models.propensities import with_propensities
+from armor.policies.base import Choices, Policy
 
 _FEWEST_EFFECTIVE = 30  # episodes
 _IMBALANCE_ERRORS = 4
 _FAR_HEAVIER = 2
 _UNSEEN_EVENTS = 3  # about ln(1/δ)
-
-
-class _Scored(NamedTuple):
-    scores: Floats
-    weight: Floats
-    presence: Floats  # for each step, the policy's discounted chance of getting there
+_WITNESSES = 5000  # training episodes that go to each shard, to show which actions have support
+_SHARD_UNITS = 5  # times the root of all units; with fewer, the shards' biases outgrow the error
 
 
 class DoublyRobustTest:
@@ -43,7 +45,6 @@ class DoublyRobustTest:
 
     def __init__(self, train: Log, claim: Claim) -> None:
         self.train, self.claim = train, claim
-        self._prepared: dict[Log, tuple[Log, Support, _Scored]] = {}
 
     def assumptions(self) -> tuple[str, ...]:
         estimated = self.train.propensity is None
@@ -51,92 +52,152 @@ class DoublyRobustTest:
         return first, wording.SUPPORT, wording.LARGE_SAMPLE
 
     def weigh(self, policy: Policy, log: Log) -> Evidence:
-        low, high = likely_limits(log, self.claim.question)
+        return self.evidence(policy, _summary(self.train, self.claim, policy, log, 0))
+
+    def scorer(self, policy: Policy, units: int) -> Callable[[Log, int], Summary]:
+        return partial(_summary, self._witnesses, self.claim, policy)
+
+    @cached_property
+    def _witnesses(self) -> Log:
+        return sealed(self.train.take(np.arange(min(self.train.episodes, _WITNESSES))))
+
+    def evidence(self, policy: Policy, summary: Summary) -> Evidence:
+        sums, peaks = summary.sums, summary.peaks
+        low, high = -peaks["depth"], peaks["height"]
         declined = partial(large_sample_evidence, 0.0, worst_pull=0.0, width=high - low)
-        if len(unit_offsets(log)) <= _FEWEST_EFFECTIVE:
+        if "overflow" in peaks:
+            return declined(
+                np.zeros(_FEWEST_EFFECTIVE), caveat="its weights are too large to average"
+            )
+        if not sums:
             return declined(np.zeros(1), caveat="")
-        try:
-            log, support, (old, old_weight, old_presence) = self._prepare(log)
-            new, weight, presence = self._scores(policy, log)
-        except UndefinedError:
-            return declined(np.zeros(log.episodes), caveat="its weights are too large to average")
-        if (cut := unfinished(log, self.claim.question)) is not None:
-            returns = self.claim.question.returns(log)
-            new = new - cut * weight * (returns - low)
-            old = old + cut * old_weight * (high - returns) * (self.claim.benchmark is None)
-        gain, value = float(np.mean(new - old)), float(np.clip(old.mean(), low, high))
-        effective = min(_effective(weight), _effective(old_weight))
+        (episodes, sizes), (total, squares) = sums["size"], sums["gain"]
+        units, crossed, baseline = sums["others"]
+        gain, value = total / episodes, float(np.clip(baseline / episodes, low, high))
+        scatter = max(squares - 2 * gain * crossed + gain**2 * sizes, 0) / episodes**2
         # An unseen loss would come with a weight like those of the policy's own episodes.
-        excess = weight - old_weight
-        harm = max(_typical(excess) * (value - low), _typical(-excess) * (high - value))
-        imbalance = abs(excess.mean()) - _IMBALANCE_ERRORS * excess.std() / np.sqrt(log.episodes)
-        rival = self.claim.baseline if self.claim.benchmark is None else None
-        blind_loss = presence @ support.blind_shift(policy, rival) * (value - low)
-        blind_loss += (
-            old_presence @ support.blind_shift(self.claim.baseline, policy) * (high - value)
-        )
-        blind_loss += _unmet(log, policy, presence) * (value - low)
-        if rival:
-            blind_loss += _unmet(log, rival, old_presence) * (high - value)
-        caveat = ""
-        if effective < _FEWEST_EFFECTIVE:
-            caveat = f"its weights rest on about {effective:.0f} episodes"
-        elif imbalance > 1e-9:
-            caveat = "the log lacks actions that it or the baseline would take"
+        harm = blind_loss = 0.0
+        for side, loss in (("new", value - low), ("old", high - value)):
+            (blind, unmet), (excess, excess_squares) = sums[f"{side} risk"], sums[f"{side} excess"]
+            harm = max(harm, loss * excess_squares / max(excess, 1e-300))
+            blind_loss += loss * (blind + min(unmet, _UNSEEN_EVENTS * peaks[f"{side} unmet"]))
         return large_sample_evidence(
-            gain,
-            run_sums(new - old - gain, unit_offsets(log)) / log.episodes,
-            worst_pull=harm / log.episodes,
-            blind_loss=float(blind_loss),
+            float(gain),
+            Scatter(scatter, int(units)),
+            worst_pull=float(harm / episodes),
+            blind_loss=float(blind_loss / episodes),
             width=high - low,
-            caveat=caveat,
-            effective_episodes=_effective(weight),
-            largest_weight=float(weight.max()),
+            caveat=self._caveat(summary),
+            effective_episodes=_effective(*sums["new weight"]),
+            largest_weight=peaks["weight"],
         )
 
-    def _prepare(self, log: Log) -> tuple[Log, Support, _Scored]:
-        """The log with propensities, its support, and the baseline's scores."""
-        if log not in self._prepared:
-            filled, ones = log, np.ones(log.episodes)
-            if log.propensity is None:
-                logger = estimate_logger(log, seed=self.claim.question.seed)
-                filled = replace(log, propensity=logger.propensity)
-            if self.claim.benchmark is None:
-                old = self._scores(self.claim.baseline, filled)
-            else:
-                old = _Scored(self.claim.benchmark * ones, ones, np.zeros(log.steps))
-            self._prepared[log] = filled, Support(self.train, log), old
-        return self._prepared[log]
+    def _caveat(self, summary: Summary) -> str:
+        sums, episodes = summary.sums, summary.sums["size"][0]
+        effective = min(_effective(*sums["new weight"]), _effective(*sums["old weight"]))
+        if effective < _FEWEST_EFFECTIVE:
+            return f"its weights rest on about {effective:.0f} episodes"
+        (more, more_squares), (less, less_squares) = sums["new excess"], sums["old excess"]
+        noise = sqrt(max(more_squares + less_squares - (more - less) ** 2 / episodes, 0))
+        if abs(more - less) - _IMBALANCE_ERRORS * noise > 1e-9 * episodes:
+            return "the log lacks actions that it or the baseline would take"
+        cramped = summary.peaks["units"] < _SHARD_UNITS * sqrt(sums["others"][0])
+        if cramped and self.train.propensity is None:
+            return "the shards are too small to estimate propensities in. Raise --shard-rows"
+        return ""
 
-    def _scores(self, policy: Policy, log: Log) -> _Scored:
-        question = self.claim.question
-        q, v = CrossFit(log, question).values(policy)
-        ratio = step_ratios(log, policy)
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """All that the bound needs of some episodes. Too few to cross-fit have no sums."""
+
+    peaks: dict[str, float]
+    sums: dict[str, Floats] = field(default_factory=dict)
+
+    def __add__(self, other: Summary) -> Summary:
+        higher = {name: max(own, other.peaks.get(name, own)) for name, own in self.peaks.items()}
+        totals = {name: own + other.sums.get(name, 0) for name, own in self.sums.items()}
+        return Summary(other.peaks | higher, other.sums | totals)
+
+
+class _Scored(NamedTuple):
+    scores: Floats
+    weight: Floats
+    presence: Floats  # for each step, the policy's discounted weight on getting there
+    unmet: tuple[float, float] = (0.0, 0.0)
+
+
+class _Fitted:
+    """What all policies share on some episodes."""
+
+    def __init__(self, train: Log, claim: Claim, log: Log) -> None:
+        self.question = claim.question
+        self.log = replace(with_propensities(log, self.question.seed))
+        self.support = Support(train, replace(log))
+        self.fit = CrossFit(adjusted(self.log), self.question)
+        ones = np.ones(log.episodes)
+        if claim.benchmark is None:
+            self.baseline = self.scored(claim.baseline)
+        else:
+            self.baseline = _Scored(claim.benchmark * ones, ones, np.zeros(log.steps))
+
+    def scored(self, policy: Policy) -> _Scored:
+        log, question = self.log, self.question
+        if policy is log.logger and log.logging_policy is None:
+            return _Scored(question.returns(log), np.ones(log.episodes), question.discounts(log))
+        choices = log.choices(policy)
+        ratio = np.ones(log.steps) if policy is log.logger else ratios_of(log, choices)
         trace = Trace.of(ratio, log.reward, gamma=question.gamma, lengths=log.lengths)
         presence = run_previous(trace.weights.running, log.offsets, 1) * question.discounts(log)
-        scores = per_decision(trace.with_model(q, v))
-        return _Scored(scores, trace.weights.final, presence / log.episodes)
+        scores = per_decision(trace.with_model(*self.fit.values(policy)))
+        return _Scored(scores, trace.weights.final, presence, _unmet(log, choices, ratio, presence))
 
 
-def _effective(weight: Floats) -> float:
-    return float(weight.sum() ** 2 / max(weight @ weight, 1e-300))
+def _summary(train: Log, claim: Claim, policy: Policy, log: Log, _: int) -> Summary:
+    (low, high), units = likely_limits(log, claim.question), unit_offsets(log)
+    peaks = {"depth": -low, "height": high, "units": len(units) - 1.0}
+    if len(units) <= _FEWEST_EFFECTIVE:
+        return Summary(peaks)
+    try:
+        fitted = log.cached((_Fitted, claim), lambda: _Fitted(train, claim, log))
+        new, old = fitted.scored(policy), fitted.baseline
+    except UndefinedError:
+        return Summary(peaks | {"overflow": 1.0})
+    rival = claim.baseline if claim.benchmark is None else None
+    ours, theirs = new.scores, old.scores
+    if (cut := unfinished(log, claim.question)) is not None:
+        returns = claim.question.returns(log)
+        ours = ours - cut * new.weight * (returns - low)
+        theirs = theirs + cut * old.weight * (high - returns) * (rival is not None)
+    gain, size = run_sums(ours - theirs, units), np.diff(units).astype(np.float64)
+    sums = {"gain": _moments(gain), "size": _moments(size)}
+    sums["others"] = np.array([len(size), gain @ size, theirs.sum()])
+    sides = ("new", new, old, policy, rival), ("old", old, new, claim.baseline, policy)
+    for side, own, other, acting, against in sides:
+        blind = own.presence @ fitted.support.blind_shift(acting, against)
+        sums[f"{side} risk"] = np.array([blind, own.unmet[0]])
+        sums[f"{side} weight"] = _moments(own.weight)
+        sums[f"{side} excess"] = _moments(np.maximum(own.weight - other.weight, 0))
+        peaks[f"{side} unmet"] = own.unmet[1]
+    return Summary(peaks | {"weight": float(new.weight.max())}, sums)
 
 
-def _typical(excess: Floats) -> float:
-    gained = np.maximum(excess, 0)
-    return float(gained @ gained / max(gained.sum(), 1e-300))
+def _moments(values: Floats) -> Floats:
+    return np.array([values.sum(), values @ values])
 
 
-def _unmet(log: Log, policy: Policy, presence: Floats) -> float:
-    """The share of the policy that rests on weights far larger than any that the log holds.
+def _effective(total: float, squares: float) -> float:
+    return float(total**2 / max(squares, 1e-300))
+
+
+def _unmet(log: Log, choices: Choices, ratio: Floats, presence: Floats) -> tuple[float, float]:
+    """How much of a policy rests on weights far larger than any in the log, and the largest.
 
     Where the logged action had propensity p, the policy's other actions would have weighed at least
     their probability over 1 − p. Such steps can lose no more than their share of the policy.
     """
-    choices = log.choices(policy)
     taken = choices.over(log.actions)[choices.cell, log.action]
     elsewhere, room = 1 - taken - choices.defer[choices.cell], 1 - logged_propensity(log)
     weight = np.divide(elsewhere, room, np.zeros(log.steps), where=room > 0)
-    heavy = weight > _FAR_HEAVIER * max(step_ratios(log, policy).max(), 1)
-    share = float((presence * elsewhere) @ heavy)
-    return min(share, _UNSEEN_EVENTS * float(weight.max()) / log.episodes)
+    heavy = weight > _FAR_HEAVIER * max(ratio.max(), 1)
+    return float((presence * elsewhere) @ heavy), float(weight.max())

@@ -1,6 +1,7 @@
 """The bound that both approximate tests use."""
 
 from math import hypot, log
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -13,6 +14,13 @@ from armor.logs.question import Question
 _FEWEST_UNITS = 30
 
 
+class Scatter(NamedTuple):
+    """The sum of the units' squared influences, and their number."""
+
+    squares: float
+    units: int
+
+
 def likely_limits(part: Log, question: Question) -> tuple[float, float]:
     """The declared range of returns, or else the one seen."""
     returns = question.returns(part)
@@ -21,7 +29,7 @@ def likely_limits(part: Log, question: Question) -> tuple[float, float]:
 
 def large_sample_evidence(
     gain: float,
-    influence: Floats,
+    influence: Floats | Scatter,
     *,
     worst_pull: float,
     width: float,
@@ -37,8 +45,9 @@ def large_sample_evidence(
     for that many episodes, each as harmful as `worst_pull`. It also takes off `blind_loss`, the
     most that could be lost through actions without support.
     """
-    units = len(influence)
-    error = float(np.sqrt(influence @ influence * units / max(units - 1, 1) + hidden_variance))
+    whole = isinstance(influence, Scatter)
+    squares, units = influence if whole else (np.dot(influence, influence), len(influence))
+    error = float(np.sqrt(squares * units / max(units - 1, 1) + hidden_variance))
     if units < _FEWEST_UNITS:
         caveat = f"a large-sample bound needs at least {_FEWEST_UNITS} independent test units"
     elif width == 0:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from armor.kernel.arrays import Floats, pair_up
+from armor.logs.adjust import adjusted
 from armor.logs.log import Log
 from armor.logs.logger_guess import guess_logger
 from armor.models.encoding import has_table_states
@@ -16,14 +17,16 @@ class Support:
     def __init__(self, train: Log, log: Log) -> None:
         self.log, witnesses = log, [log.logger]
         if log.logging_policy is None:
-            columns = log.state.names if has_table_states(log) else ()
-            shares = (observed_shares(part, columns, log.logger) for part in (train, log))
+            parts = (adjusted(train), adjusted(log))
+            parts = parts if has_table_states(parts[1]) else (train, log)
+            columns = parts[1].state.names if has_table_states(parts[1]) else ()
+            shares = (observed_shares(part, columns, log.logger) for part in parts)
             witnesses = [guess_logger(train), *shares]
         self.cell, self.lacking = (
             np.zeros(log.steps, np.int64),
             np.ones((1, len(log.actions)), bool),
         )
-        for choices in map(log.choices, witnesses):
+        for choices in map(adjusted(log).choices, witnesses):
             self.cell, own, other = pair_up(self.cell, choices.cell, len(choices.table))
             self.lacking = self.lacking[own] & (choices.over(log.actions) == 0)[other]
 
