@@ -17,7 +17,7 @@ import armor
 from armor.inference.finding import DataNeed, Guarded
 from armor.report import evaluation_page, verdict_page
 from armor.report.charts import Chart, Interval
-from armor.report.pages import percent
+from armor.report.text import percent
 
 ODD = [
     "<script>document.title='run'</script>",

@@ -12,7 +12,7 @@ from armor.inference import wording
 from armor.inference.changes import changes_between
 from armor.inference.claim import Claim
 from armor.inference.finding import Candidate, Finding, Guarantee, best_of
-from armor.inference.power import episodes_needed
+from armor.inference.power import MOST_GROWTH, Precision
 from armor.inference.verdict import Verdict
 from armor.kernel.arrays import run_sums
 from armor.kernel.scores import episode_weights
@@ -59,7 +59,7 @@ def decide(
         usual = observed_shares(log, log.state.names)
         compared = usual, laid_over(candidate, usual)
     overall, changes = changes_between(log, *compared)
-    more = None if passed else _new_episodes(episodes, best, claim)
+    more = None if passed else _new_episodes(log, episodes, best, claim)
     running = log.logger if fitted_baseline else baseline  # an estimate may be worse than what runs
     kept = running.tested_against(running.baseline or running)
     if candidate is not baseline:
@@ -115,18 +115,29 @@ def _possible(finding: Finding, log: Log, claim: Claim, baseline: float | None) 
     return replace(finding, gain=max(min(max(finding.gain, least), most), bound), lower_bound=bound)
 
 
-def _new_episodes(episodes: int, finding: Finding, claim: Claim) -> int | None:
+def _new_episodes(log: Log, episodes: int, finding: Finding, claim: Claim) -> int | None:
     """The size of a new log that would show every claim, were the estimates right."""
     if finding.candidate.policy is claim.baseline or finding.veto or finding.caveat:
         return None
-    margin = finding.usual_margin
-    needs = [(finding.gain - claim.required, margin, finding.standard_error or 0)]
-    needs += [
-        (guarded.gain - guarded.required, guarded.margin, guarded.margin / 2)
-        for guarded in finding.guardrails
+    if _has_collapsed(finding) or not isfinite(margin := finding.usual_margin):
+        return None
+    main = Precision(episodes, margin / 2, margin)
+    if finding.standard_error and finding.margin:
+        error, drifting = finding.standard_error, log.design.in_time_order
+        main = Precision.of(episodes, error, margin, finding.delta, drifting=drifting)
+    sizes = [main.episodes_needed(finding.gain - claim.required)]
+    sizes += [
+        Precision(episodes, each.margin / 2, each.margin).episodes_needed(each.gain - each.required)
+        for each in finding.guardrails
     ]
-    sizes = [episodes_needed(episodes, *need) for need in needs]
-    return None if None in sizes else max(filter(None, sizes))
+    size = None if None in sizes else max(filter(None, sizes))
+    return size if size and size <= MOST_GROWTH * episodes else None
+
+
+def _has_collapsed(finding: Finding) -> bool:
+    """Whether a handful of episodes hold nearly all the weight."""
+    effective = finding.effective_episodes
+    return effective is not None and effective < min(_FEWEST_EFFECTIVE, finding.episodes / 5)
 
 
 def _bar(claim: Claim) -> str:
@@ -157,8 +168,8 @@ def _why_keep(
     if broken := [g.column for g in finding.guardrails if not g.lower_bound > g.required]:
         shown = f"{_bar(claim)}, but " * (finding.lower_bound > claim.required)
         return f"The candidate {shown}may do too much harm to {', '.join(broken)}.{advice}"
-    effective = finding.effective_episodes
-    if effective is not None and effective < min(_FEWEST_EFFECTIVE, finding.episodes / 5):
+    if _has_collapsed(finding):
+        effective = finding.effective_episodes
         return (
             f"The candidate cannot be judged: its weights rest on about {effective:.0f} episodes, "
             "since the logger so seldom acts as it would."

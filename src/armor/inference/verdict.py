@@ -52,6 +52,10 @@ class Verdict(Result):
     overall: Change  # over all logged decisions
     episodes: int
     more_episodes: int | None  # on keep, the size of a new log that would settle it, if any would
+    # How far an unlogged factor could move the odds of an action before the gain fails, about.
+    breaking_point: float | None = None
+    confounding: float | None = None  # how far the gain was required to withstand
+    strongest_confounder: tuple[str, float] | None = None  # the same for a logged column, left out
     record: Mapping[str, Any] = field(default_factory=dict)  # data, settings and version
     # What the neural search found, unless it was adopted.
     uncertified: Policy | None = field(default=None, metadata=NOT_JSON)

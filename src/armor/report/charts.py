@@ -25,15 +25,16 @@ class Chart:
     intervals: Sequence[Interval]
     reference: float | None
     ticks: Sequence[float]
+    unit: str = ""  # what the axis measures
 
     @classmethod
-    def of(cls, intervals: Sequence[Interval], reference: float | None) -> "Chart":
+    def of(cls, intervals: Sequence[Interval], reference: float | None, unit: str = "") -> "Chart":
         core = _finite([reference, *(each.estimate for each in intervals)]) or [0.0]
         ends = _finite([end for each in intervals for end in (each.lower, each.upper)])
         nearest = min((max(min(core) - end, end - max(core), 0) for end in ends), default=0)
         reach = _REACH * max(max(core) - min(core), nearest)
         shown = core + [end for end in ends if min(core) - reach <= end <= max(core) + reach]
-        return cls(intervals, reference, _ticks(min(shown), max(shown)))
+        return cls(intervals, reference, _ticks(min(shown), max(shown)), unit)
 
     def place(self, value: float) -> str:
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])

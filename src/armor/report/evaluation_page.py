@@ -7,7 +7,7 @@ from armor.atomic import replacing
 from armor.errors import InputError
 from armor.estimators.settings import Methods
 from armor.evaluation.result import Evaluation, PolicyValue
-from armor.inference.power import episodes_needed
+from armor.inference.power import MOST_GROWTH, Precision
 from armor.report import evaluation as words
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
@@ -77,6 +77,7 @@ def _more_data(policy: PolicyValue, result: Evaluation) -> str:
     if policy.gain <= 0:
         return "Its estimate is no better than the baseline's, so more data may not help it."
     margin = policy.gain - policy.gain_lower_bound
-    if (more := episodes_needed(result.episodes, policy.gain, margin, margin / 2)) is None:
+    more = Precision(result.episodes, margin / 2, margin).episodes_needed(policy.gain)
+    if more is None or more > MOST_GROWTH * result.episodes:
         return "To show so small a difference would take over 100 times as many episodes."
     return f"If the estimate is right, a new log of about {more:,} episodes would show it."

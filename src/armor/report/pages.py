@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from armor.report.text import figure, text
+from armor.report.text import figure, percent, rough
+from armor.terminal import printable
 
 _JOINED = ("state", "next_state", "action")
 
@@ -15,11 +14,13 @@ _JOINED = ("state", "next_state", "action")
 def rendered(template: str, *, whole: bool, **values: Any) -> str:
     """A whole page, or a fragment for a notebook."""
     html = _environment().get_template(template).render(whole=whole, **values)
-    return text(html.encode(errors="replace").decode()).plain
+    return printable(html.encode(errors="replace").decode())
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader("armor.report"),
         autoescape=True,
@@ -31,18 +32,10 @@ def _environment() -> Environment:
         figure=figure,
         signed=lambda value: figure(value, signed=True),
         percent=percent,
+        rough=rough,
         whole=lambda value: f"{value:,.0f}",
     )
     return environment
-
-
-def percent(share: float) -> str:
-    """Never rounded to 0% or 100% unless it is that."""
-    if 1e-9 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1 - 1e-9:
-        return ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%") if abs(share - 0.5) > 0.4 else f"{share:.0%}"
 
 
 def command_of(job: str, record: Mapping[str, Any], usual: object) -> str:

@@ -1,31 +1,58 @@
-"""Pieces shared by every result on the terminal. Users' labels stay text throughout."""
+"""Figures in words, and the pieces of every result on the terminal. Users' labels stay text.
+
+Rich is imported when a result is first printed, so that a job that prints nothing starts sooner.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from io import StringIO
-
-from rich import box
-from rich.console import Console, Group, RenderableType
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from armor.terminal import printable
 
-
-def text(words: str, style: str = "") -> Text:
-    return Text(printable(words), style=style)
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 
 def figure(value: float | None, *, signed: bool = False) -> str:
     if value is None:
         return "unknown"
-    sign = "+" if signed else ""
+    sign, value = "+" if signed else "", value + 0.0
     return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.4g}"
 
 
-def grid(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> Table:
-    table = Table(
-        box=box.SIMPLE_HEAD if header else None, show_header=bool(header), show_edge=False
-    )
+def rough(value: float, *, signed: bool = False) -> str:
+    """To three significant figures."""
+    return figure(float(f"{value:.3g}"), signed=signed)
+
+
+def percent(share: float) -> str:
+    """Never rounded to 0% or 100% unless it is that."""
+    if 1e-9 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1 - 1e-9:
+        return ">99.9%"
+    return f"{share:.1%}".replace(".0%", "%") if abs(share - 0.5) > 0.4 else f"{share:.0%}"
+
+
+def text(words: str, style: str = "") -> RenderableType:
+    from rich.text import Text
+
+    return Text(printable(words), style=style)
+
+
+def group(*parts: RenderableType) -> RenderableType:
+    from rich.console import Group
+
+    return Group(*parts)
+
+
+def grid(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> RenderableType:
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
+    table = Table(box=SIMPLE_HEAD if header else None, show_header=bool(header), show_edge=False)
     for name in header:
         table.add_column(text(name), overflow="fold")
     for row in rows:
@@ -33,11 +60,13 @@ def grid(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> Table:
     return table
 
 
-def section(title: str, body: RenderableType) -> Group:
-    return Group("", text(title, "bold"), body)
+def section(title: str, body: RenderableType) -> RenderableType:
+    return group("", text(title, "bold"), body)
 
 
-def bullets(lines: Iterable[str]) -> Table:
+def bullets(lines: Iterable[str]) -> RenderableType:
+    from rich.table import Table
+
     table = Table.grid(padding=(0, 1), pad_edge=True)
     table.add_column()
     table.add_column(overflow="fold")
@@ -47,6 +76,8 @@ def bullets(lines: Iterable[str]) -> Table:
 
 
 def plain(renderable: RenderableType) -> str:
+    from rich.console import Console
+
     written = StringIO()
     Console(file=written, width=100, force_jupyter=False, color_system=None).print(renderable)
     return "\n".join(line.rstrip() for line in written.getvalue().splitlines())

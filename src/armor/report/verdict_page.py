@@ -9,7 +9,8 @@ from armor.inference.finding import Finding
 from armor.inference.verdict import Change, Verdict
 from armor.policies.decision import DEFERRED
 from armor.report.charts import Chart, Interval
-from armor.report.pages import command_of, percent, rendered
+from armor.report.pages import command_of, rendered
+from armor.report.text import percent
 
 _MOST_FINDINGS = 12
 
