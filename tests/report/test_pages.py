@@ -76,7 +76,7 @@ def test_the_verdict_page_holds_the_verdict(results):
     assert all(line in html.unescape(page(adopt)) for line in adopt.assumptions)
     assert "<h1>Keep your policy</h1>" in page(keep)
     assert "No bound".lower() in page(results["unbounded"])
-    assert "5,000 more episodes" in page(replace(keep, more_episodes=5000))
+    assert "5,000 episodes" in page(replace(keep, more_episodes=5000))
     assert "It lowers" in page(replace(adopt, is_cost=True))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from armor import progress
 from armor.errors import InputError
+from armor.estimators.weights import check_testable, step_ratios
 from armor.inference import wording
 from armor.inference.claim import Claim
 from armor.inference.vetoes import vetted_interval
@@ -18,11 +19,11 @@ from armor.logs.design import settle
 from armor.logs.gaps import resolved
 from armor.logs.log import Log
 from armor.logs.options import Reading
-from armor.logs.policy import as_policy
+from armor.logs.policy import as_policy, policy_name
 from armor.logs.provenance import check_unseen
 from armor.logs.question import Question
 from armor.logs.read import TooEarlyError, read_log
-from armor.options import keywords, name_of, split_options
+from armor.options import keywords, split_options
 from armor.policies.base import DEFER, Policy
 from armor.policies.holdout import SHARE
 from armor.policies.table import running_system
@@ -131,7 +132,7 @@ def _read(source: Any, reading: dict[str, Any]) -> tuple[Log, bool]:
 
 def _baseline(log: Log, policy: Policy, watching: Watching) -> tuple[Policy, str]:
     if watching.baseline is not None:
-        return as_policy(log, watching.baseline), name_of(watching.baseline, "your baseline")
+        return as_policy(log, watching.baseline), policy_name(watching.baseline, "your baseline")
     if policy.baseline is not None:
         return as_policy(log, policy.baseline), "the baseline that it replaced"
     if watching.holdout is not None or log.source.has(SHARE):
@@ -142,11 +143,14 @@ def _baseline(log: Log, policy: Policy, watching: Watching) -> tuple[Policy, str
 def _refuse_a_hidden_system(log: Log, policy: Policy, baseline: Policy) -> None:
     """Weights take "(defer)" to mean the logger, which is wrong once the policy is the logger."""
     if not log.actions:
-        return
+        for each, role in (policy, "the policy"), (baseline, "the baseline"):
+            check_testable(log, each, role)
     deployed = shows_deferral(log) or (
         DEFER in baseline.keys and policy.baseline is not None and _made_by(log, policy)
     )
-    if deployed and any(log.choices(each).defer.any() for each in (policy, baseline)):
+    if deployed and (
+        not log.actions or any(log.choices(each).defer.any() for each in (policy, baseline))
+    ):
         raise InputError(
             "The policy itself made this log, which shows nothing of the system that it replaced.",
             "Run it with `armor apply --holdout 0.1`. If you did, add that --holdout here.",
@@ -156,6 +160,8 @@ def _refuse_a_hidden_system(log: Log, policy: Policy, baseline: Policy) -> None:
 
 def _made_by(log: Log, policy: Policy) -> bool:
     """Whether every propensity is what the policy could have logged, and some are just its own."""
+    if not log.actions:
+        return bool(np.allclose(step_ratios(log, policy), 1, atol=0.01))
     choices = log.choices(policy)
     own, defers = choices.over(log.actions)[choices.cell, log.action], choices.defer[choices.cell]
     if log.propensity is None or defers.min() > 0:

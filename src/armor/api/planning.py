@@ -29,7 +29,7 @@ from armor.logs.policy import as_policy, policy_name
 from armor.logs.provenance import fingerprint_of
 from armor.logs.question import Question
 from armor.logs.read import read_log
-from armor.logs.split import Units
+from armor.logs.split import Units, pilot_units
 from armor.models.logger_guess import observed_shares
 from armor.policies.base import DEFER, Policy
 from armor.policies.layered import laid_over
@@ -39,7 +39,6 @@ from armor.report.experiment import Experiment
 from armor.search.allocation import Allocation, Contrast, at_least
 from armor.tables.labels import in_order, label_of, name_list
 
-_SET_UP = 0.02, 30  # the share of a log, and the fewest episodes, that set the test up
 _EXPLORING = 0.1  # the default floors of all actions together
 _MOST_ACTIONS = 1000
 _POWERS = (0.5, 0.8, 0.9, 0.95)
@@ -287,6 +286,7 @@ def _from_a_pilot(planning: Planning, question: Question, log: Log) -> Experimen
         policy = scoped(replace(policy, chosen_by=fingerprint_of(log)), baseline, log.scope)
     returns = question.returns(claims[0].view(log))
     common: dict[str, Any] = {
+        "pilot": pilot_units(log),
         "delta": question.delta,
         "outcome": log.reward_column,
         "is_cost": log.is_cost,
@@ -387,6 +387,7 @@ def _sized(
     *,
     unfloored: Precision | None = None,
     usual: Precision | None = None,
+    pilot: int = 0,
     **facts: Any,
 ) -> Experiment:
     gap = effect - planning.margin
@@ -394,7 +395,7 @@ def _sized(
     def size(own: Precision | None, power: float = planning.power) -> int | None:
         if not (own and (tested := own.episodes_needed(gap, power))):
             return None
-        whole = 1 + max(_SET_UP[0], _SET_UP[1] / tested)
+        whole = 1 + max(0.02, 30 / tested, min(0.11, pilot / tested))  # some set the test up
         return replace(own, episodes=own.episodes * whole).episodes_needed(gap, power)
 
     if (episodes := size(precision)) is None:

@@ -49,8 +49,10 @@ def decide(
     if not findings:
         unchanged = Candidate("the baseline", claim.baseline)
         findings = [Finding(candidate=unchanged, gain=0.0, lower_bound=0.0, delta=0.0, episodes=0)]
-    value = _baseline_value(log, claim) if claim.benchmark is None else claim.benchmark
-    findings = [_possible(finding, log, claim, value) for finding in findings]
+    value = claim.benchmark
+    if not (log.one_step and log.next_state is not None):  # else a row's return is not the value
+        value = _baseline_value(log, claim) if value is None else value
+        findings = [_possible(finding, log, claim, value) for finding in findings]
     best = best_of(findings, claim.required)
     passed = best.passes(claim.required)
     baseline, candidate = claim.baseline, best.candidate.policy

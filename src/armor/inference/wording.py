@@ -108,7 +108,9 @@ def of_given_policies(log: Log, policies: Mapping[str, Policy]) -> list[str]:
 
 def of_unlogged(log: Log, role: str, policy: Policy) -> list[str]:
     """Names a policy's actions that the log never shows, since they may be slips."""
-    logged = KeyIndex([DEFER, *(log.actions[action] for action in np.unique(log.action))])
+    logged = KeyIndex(
+        [DEFER, *(log.actions[action] for action in np.unique(log.action) if log.actions)]
+    )
     if not (names := ["+".join(key) for key in policy.keys if logged.find(key) < 0]):
         return []
     listed = ", ".join(names[:5]) + ", and others" * (len(names) > 5)
