@@ -3,103 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from armor.api.held_out import Planner
-from armor.api.method import Method
+from armor.api.pilot import from_a_pilot
+from armor.api.sizing import Planning
 from armor.errors import InputError
-from armor.inference.baseline import baseline_for
-from armor.inference.claim import Claim
-from armor.inference.evidence import Evidence
-from armor.inference.finding import Candidate
-from armor.inference.goal import Goal
-from armor.inference.paired import PairedTest
-from armor.inference.plan import FixedSequence
 from armor.inference.power import Precision
-from armor.inference.scoring import forecast_of
 from armor.kernel.arrays import Floats
 from armor.logs.design import settle
 from armor.logs.log import Log
-from armor.logs.logger_guess import guess_logger
-from armor.logs.policy import as_policy, policy_name
-from armor.logs.provenance import fingerprint_of
+from armor.logs.policy import as_policy
 from armor.logs.question import Question
 from armor.logs.read import read_log
-from armor.logs.split import Units, pilot_units
-from armor.models.logger_guess import observed_shares
-from armor.policies.base import DEFER, Policy
-from armor.policies.layered import laid_over
-from armor.policies.scope import scoped
 from armor.policies.table import everywhere
 from armor.report.experiment import Experiment
-from armor.search.allocation import Allocation, Contrast, at_least
+from armor.search.allocation import Contrast, at_least
 from armor.tables.labels import in_order, label_of, name_list
 
-_EXPLORING = 0.1  # the default floors of all actions together
 _MOST_ACTIONS = 1000
-_POWERS = (0.5, 0.8, 0.9, 0.95)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Planning:
-    """What the experiment is to find.
-
-    Parameters
-    ----------
-    base_rate
-        Without a pilot log: the mean outcome today, such as 0.04 for a purchase rate of 4%.
-    effect
-        The gain to find, in the outcome's units: 0.01 takes 4% to 5%. Without a pilot, a negative
-        one is a fall in a cost. By default, the pilot's estimate.
-    actions
-        The actions to try against each other, today's first. Without a pilot: control,treatment.
-    spread
-        Without a pilot: the outcome's standard deviation. By default the most that its range
-        allows, which is exact for a yes or no.
-    candidate
-        With a pilot: the policy to test. By default, the pilot is searched for one.
-    baseline
-        With a pilot: the policy to beat. By default, the one that made it.
-    margin
-        The gain must be shown to exceed this, such as the price of the new action.
-    power
-        The chance of adopting that you want, if the effect is real.
-    floor
-        The least chance of each action. By default, a tenth divided among them.
-    """
-
-    base_rate: float | None = None
-    effect: float | None = None
-    actions: str | None = None
-    spread: float | None = None
-    candidate: str | None = None
-    baseline: str | None = None
-    margin: float = 0.0
-    power: float = 0.8
-    floor: float | None = None
-
-    def __post_init__(self) -> None:
-        if not 0.5 <= self.power < 1:
-            raise InputError(f"--power is {self.power}.", "Give 0.5 or more and below 1, like 0.8.")
-        if self.effect is not None and not (isfinite(self.effect) and self.effect):
-            raise InputError(f"--effect is {self.effect}.", "Give the least gain worth finding.")
-        if not 0 <= self.margin < np.inf:
-            raise InputError(f"--margin is {self.margin}.", "Give a number that is 0 or more.")
-
-    def floor_among(self, actions: int) -> float:
-        if self.floor is not None and not 0 <= self.floor <= 1 / actions:
-            cure = f"With {actions} actions, give a chance from 0 to {1 / actions:.3g}."
-            raise InputError(f"--floor is {self.floor}.", cure)
-        return _EXPLORING / actions if self.floor is None else self.floor
-
-    def refuse(self, why: str, *names: str) -> None:
-        for name in names:
-            if getattr(self, name) is not None:
-                raise InputError(f"--{name.replace('_', '-')} {why}.", "Leave it out.")
 
 
 def plan(
@@ -132,7 +55,7 @@ def plan(
 
     >>> experiment = plan(base_rate=0.04, effect=0.01, actions=["none", "email", "call"])
     >>> experiment.episodes, round(experiment.shares["none"], 2)
-    (21000, 0.4)
+    (21000, 0.39)
     """
     names: Any = actions  # a list serves as well as the command's text
     planning = Planning(
@@ -162,7 +85,7 @@ def plan(
     planning.refuse("is read from the pilot", "base_rate", "spread")
     log = settle(read_log(pilot, **reading), question)
     question.check(log)
-    return (_from_a_pilot if actions is None else _from_a_rate)(planning, question, log)
+    return (from_a_pilot if actions is None else _from_a_rate)(planning, question, log)
 
 
 def _from_a_rate(planning: Planning, question: Question, log: Any) -> Experiment:
@@ -195,8 +118,7 @@ def _from_a_rate(planning: Planning, question: Question, log: Any) -> Experiment
         return contrast.precision(table, high - low, question.delta / rivals)
 
     table, columns = at_least(need, floor), log.action_columns if log else ("action",)
-    return _sized(
-        planning,
+    return planning.sized(
         abs(effect),
         precision(table),
         unfloored=precision(at_least(need, 0)),
@@ -252,162 +174,4 @@ def _arms(
         baseline=np.eye(count)[[0]],
         residual=residual[None],
         square=(part * most + residual**2)[None],
-    )
-
-
-def _from_a_pilot(planning: Planning, question: Question, log: Log) -> Experiment:
-    """The new log is to test one policy, fixed now, at the whole of δ."""
-    baseline = baseline_for(log, planning.baseline, explicit=False)[0]
-    given = None if planning.candidate is None else as_policy(log, planning.candidate)
-    log = log.with_actions(baseline.keys).with_actions(given.keys if given else ())
-    claims = Goal(margin=planning.margin).claims(log, baseline, question)
-    planner = Planner(log, Units.of(log, question.seed), claims, Method(), PairedTest)
-    name = policy_name(planning.candidate, "your candidate")
-    sequences = planner.given(Candidate(name, given)) if given else planner.searched()
-    system = _known_logger(log, baseline, given)
-    sequence, candidate, evidence = _most_promising(sequences, boldest=system is not None)
-    effect = evidence.gain if planning.effect is None else planning.effect
-    if planning.effect is None and effect <= planning.margin:
-        raise InputError(
-            f"The pilot puts the gain at {effect:.3g}, give or take {evidence.standard_error:.2g}, "
-            "which no larger log would show to be enough.",
-            "Give --effect, the least gain worth finding.",
-            file=log.source.name,
-        )
-    usual = Precision.of(
-        sequence.episodes.episodes,
-        evidence.standard_error,
-        evidence.margin(question.delta),
-        question.delta,
-        drifting=evidence.drifting,
-    )
-    policy = candidate.policy
-    if not given:
-        policy = scoped(replace(policy, chosen_by=fingerprint_of(log)), baseline, log.scope)
-    returns = question.returns(claims[0].view(log))
-    common: dict[str, Any] = {
-        "pilot": pilot_units(log),
-        "delta": question.delta,
-        "outcome": log.reward_column,
-        "is_cost": log.is_cost,
-        "effect_error": evidence.standard_error if planning.effect is None else None,
-    }
-    if system is None:
-        planning.refuse("needs a one-step pilot whose logging policy is known", "floor")
-        return _sized(
-            planning,
-            effect,
-            usual,
-            **common,
-            baseline_value=None
-            if planning.baseline is not None
-            else float(returns.mean()) * (-1 if log.is_cost else 1),
-            candidate=policy,
-            baseline=None if planning.baseline is None else baseline,
-        )
-    pair = (laid_over(each, system) for each in (policy, baseline))
-    return _reallocated(planning, log, claims[0], sequence, *pair, effect, usual, common)
-
-
-def _reallocated(
-    planning: Planning,
-    log: Log,
-    claim: Claim,
-    sequence: FixedSequence,
-    candidate: Policy,
-    baseline: Policy,
-    effect: float,
-    usual: Precision,
-    common: dict[str, Any],
-) -> Experiment:
-    question, floor = claim.question, planning.floor_among(len(log.actions))
-    (low, high), log = question.required_limits(log), claim.view(log)
-    forecast = forecast_of(sequence.tests[-1].train, question).returns(log)
-    scaled = ((each - low) / (high - low) for each in (question.returns(log), forecast))
-    allocation = Allocation.of(log, candidate, baseline, *scaled)
-    contrast, (logger, table) = allocation.contrast, allocation.logger(floor)
-    if effect > (most := (high - low) * contrast.moved(contrast.candidate)):
-        problem = f"The candidate changes so few decisions that it could gain {most:.3g} at most."
-        raise InputError(problem, "Give a smaller --effect, or another --candidate.")
-    value = contrast.share @ (contrast.forecast + (contrast.baseline * contrast.residual).sum(1))
-    names = (" + ".join(key) for key in log.actions)
-    return _sized(
-        planning,
-        effect,
-        contrast.precision(table, high - low, question.delta),
-        unfloored=contrast.precision(allocation.logger(0)[1], high - low, question.delta),
-        usual=usual,
-        **common,
-        baseline_value=float(low + (high - low) * value) * (-1 if log.is_cost else 1),
-        shares=dict(zip(names, (contrast.share @ table).tolist(), strict=True)),
-        floor=floor,
-        moved=contrast.moved(table),
-        gain_meanwhile=(high - low) * contrast.change(table),
-        logging_policy=logger,
-        candidate=candidate,
-        baseline=baseline,
-    )
-
-
-def _known_logger(log: Log, *policies: Policy | None) -> Policy | None:
-    """What "(defer)" is to mean once another logger runs. None if the pilot's must run on."""
-    if not (log.one_step and log.actions) or log.max_cluster_size:
-        return None
-    guess = guess_logger(log)
-    if DEFER not in guess.keys:
-        return guess
-    if log.design.logger == "fixed" and log.choices(guess).defer.max() < 0.02:
-        return replace(guess, fallback=observed_shares(log, ()))
-    defers = any(policy and DEFER in policy.keys for policy in policies)
-    return None if defers else policies[0]
-
-
-def _most_promising(
-    sequences: Sequence[FixedSequence], *, boldest: bool
-) -> tuple[FixedSequence, Candidate, Evidence]:
-    """By episodes that did not choose it. A logger made for it can test even the `boldest`."""
-    found = [
-        (sequence, candidate, sequence.tests[-1].weigh(candidate.policy, sequence.episodes))
-        for sequence in sequences
-        if isinstance(sequence.episodes, Log)
-        for candidate in sequence.candidates[-1 if boldest else 0 :]
-    ]
-    if not (found := [each for each in found if each[2].standard_error > 0]):
-        cure = "Give a --candidate that differs from the baseline, or --actions and --effect."
-        raise InputError("The pilot shows no policy to test.", cure)
-    if boldest:
-        return max(found, key=lambda each: each[2].gain - each[2].standard_error)
-    return max(found, key=lambda each: each[0].tests[-1].room(each[2]))
-
-
-def _sized(
-    planning: Planning,
-    effect: float,
-    precision: Precision,
-    *,
-    unfloored: Precision | None = None,
-    usual: Precision | None = None,
-    pilot: int = 0,
-    **facts: Any,
-) -> Experiment:
-    gap = effect - planning.margin
-
-    def size(own: Precision | None, power: float = planning.power) -> int | None:
-        if not (own and (tested := own.episodes_needed(gap, power))):
-            return None
-        whole = 1 + max(0.02, 30 / tested, min(0.11, pilot / tested))  # some set the test up
-        return replace(own, episodes=own.episodes * whole).episodes_needed(gap, power)
-
-    if (episodes := size(precision)) is None:
-        problem = f"No log could show that a gain of {effect:g} is above {planning.margin:g}."
-        raise InputError(problem, "Give a larger --effect, or a smaller --margin.")
-    return Experiment(
-        episodes=episodes,
-        power=planning.power,
-        effect=effect,
-        margin=planning.margin,
-        sizes={p: n for p in sorted({*_POWERS, planning.power}) if (n := size(precision, p))},
-        episodes_without_floor=size(unfloored),
-        usual_episodes=size(usual),
-        **facts,
     )

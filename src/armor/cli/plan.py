@@ -4,7 +4,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from armor.api.inputs import check_output
-from armor.api.planning import Planning, plan
+from armor.api.planning import plan
+from armor.api.sizing import Planning
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions
 from armor.logs.options import Reading

@@ -10,15 +10,16 @@ from armor.extras import require
 from armor.report.charts import Chart
 from armor.report.plots import plotted
 from armor.report.text import plain
+from armor.result import Result as Viewed
 from armor.result import as_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pandas import DataFrame
+    from pandas import DataFrame  # type: ignore[import-untyped]
     from rich.console import RenderableType
 
 
-class Result(ABC):
+class Result(Viewed, ABC):
     """The base of a dataclass with `repr=False`."""
 
     _leading: ClassVar[tuple[str, ...]]  # the attributes that `repr` shows
