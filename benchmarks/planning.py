@@ -130,7 +130,7 @@ def more(runs, seed):
         def adopts(rng, size, world=world):
             return trial(rng, size, *world).adopted
 
-        name = f"`more_episodes` after {size:,}: {world[0]:.0%} to {sum(world[:2]):.0%}, {world[2]} actions"
+        name = f"`more_episodes`: {world[0]:.0%} to {sum(world[:2]):.0%}, {world[2]} actions"
         yield row(name, np.median(sizes), adopts, runs, seed + 1)
 
 

@@ -150,7 +150,8 @@ def test_the_printed_commands_run_and_judge_the_experiment(command, tmp_path):
     size = 3 * json.loads((out / "plan.json").read_text())["episodes"]
     pd.DataFrame({"age": np.ones(size)}).to_csv(rows := tmp_path / "rows.csv", index=False)
     words = [rows if word == "ROWS" else word for word in shlex.split(run.split("armor ")[1])]
-    assert command(*words, "--out", log := tmp_path / "log.csv").code == 0
+    log = tmp_path / "log.csv"
+    assert command(*words, "--out", log).code == 0
     sent = pd.read_csv(log)
     sent.assign(reward=1 * (rng.random(size) < 0.1 + 0.1 * (sent.action == "email"))).to_csv(log)
     words = [log if word == "LOG" else word for word in shlex.split(judge.split("armor ")[1])]
