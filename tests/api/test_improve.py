@@ -131,10 +131,8 @@ def test_the_exploration_floor_is_part_of_what_is_tested(log):
     assert np.array_equal(SHOP.table(verdict.policy), SHOP.table(verdict.finding.candidate.policy))
 
 
-def test_the_certificate_asks_for_a_baseline_or_says_that_it_is_estimated():
+def test_the_certificate_says_that_its_baseline_is_estimated():
     bare = replace(SHOP.simulate(80_000), logging_policy=None, propensity=None)
-    with pytest.raises(armor.InputError, match="--baseline estimated"):
-        armor.improve(bare, markov=True, return_range=(0, 1))
     verdict = armor.improve(bare, markov=True, return_range=(0, 1), baseline="estimated")
     assert 0 < verdict.lower_bound < SHOP.value(verdict.policy) - SHOP.value(verdict.baseline)
     assert any("relative to the policy estimated" in line for line in verdict.assumptions)

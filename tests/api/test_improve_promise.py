@@ -203,7 +203,7 @@ def test_the_order_of_units_is_blind_to_their_contents_and_to_later_rows():
     def first_part(size, seed):
         rng = np.random.default_rng(seed)
         units = Units.of(armor.read_log(bandit(rng, [0.5, 0.5], lambda a: 1.0 * a, size)), 0)
-        return units.part(0, units.before(0.4)).origin.tolist()
+        return units.part(0, units.first(0.4)).origin.tolist()
 
     assert first_part(500, 1) == first_part(500, 2)
     assert first_part(500, 1) == [row for row in first_part(900, 3) if row < 500]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import armor
+from armor.domains.ordinary import ORDINARY
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +72,7 @@ def test_which_tests_a_log_allows(export):
     assert allowed(export) == [True] * 4
     assert allowed(export, propensity="") == [False, True, True, True]
     assert allowed(export, cluster="Order no", max_cluster_size=1) == [True, False, True, True]
-    assert allowed(export, state="Order no") == [True, False, True, False]
+    assert allowed(export, state="Order no") == [True, False, True, True]
 
 
 def test_a_cluster_size_is_left_for_the_user_to_declare(export, tmp_path):
@@ -102,3 +103,50 @@ def test_outcomes_of_the_stroke_trial_are_flagged(public_data):
         logging_policy="uniform",
     )
     assert set(found.outcome_like) == {"FDEAD", "DASP14"}
+
+
+def advised(columns, tmp_path):
+    pd.DataFrame(columns).to_csv(tmp_path / "log.csv", index=False)
+    return armor.inspect(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("one-coin-per-user", "--episode '' --step '' --cluster user_id --max-cluster-size N"),
+        ("unnamed-users", "--cluster user_id"),
+        ("regulars", "--cluster user "),
+        ("ramp", "--baseline logged"),
+        ("missing-by-arm", "--missing-reward worst"),
+        ("pooled-shares", None),
+        ("transition-rows", None),
+    ],
+)
+def test_the_command_never_contradicts_how_the_log_was_made(name, words, tmp_path):
+    found = advised(ORDINARY[name].export(seed=0), tmp_path)
+    assert words in found.command if words else found.command is None
+
+
+def test_missing_outcomes_are_shown_by_action(tmp_path):
+    columns = {"action": ["A", "B"] * 50, "reward": [None, 1, 1, 1] * 25, "propensity": 0.5}
+    found = advised(columns, tmp_path)
+    assert found.design["Missing outcomes"] == "50% under A, 0% under B"
+    assert [action.mean_reward for action in found.coverage.actions] == [1, 1]
+
+
+@pytest.mark.parametrize("offer", ["assigned", "invited"])
+def test_the_offer_is_the_action_and_not_its_uptake(offer, tmp_path):
+    rng = np.random.default_rng(0)
+    offered, willing = rng.integers(2, size=(2, 2000))
+    columns = {offer: offered, "treatment": offered * willing, "outcome": willing}
+    suggested = advised(columns, tmp_path).suggested
+    assert (suggested["action"], suggested.get("state")) == (offer, None)
+
+
+@pytest.mark.parametrize("order", [["action", "reward", "stars"], ["revenue", "action", "reward"]])
+def test_a_second_measure_of_the_outcome_is_no_state(order, tmp_path):
+    rng = np.random.default_rng(0)
+    action, reward = rng.integers(2, size=(2, 2000))
+    second = np.where(rng.random(2000) < 0.8, reward, 1 - reward)
+    columns = {name: {"action": action, "reward": reward}.get(name, second) for name in order}
+    assert "state" not in advised(columns, tmp_path).suggested

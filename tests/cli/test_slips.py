@@ -50,7 +50,7 @@ def test_a_policy_says_where_it_was_tested_and_what_it_does_not_know(command, tm
     (tmp_path / "rows.csv").write_text("segment,interest\nenthusiast,cold\nEnthusiast,cold\n")
     notes = command("apply", "out", "rows.csv").err
     assert "tested only on episodes with segment=enthusiast,bargain hunter" in notes
-    assert "1 of the rows are in states that the policy does not know" in notes
+    assert "Others get the baseline.\n1 of the rows" in notes
     assert command("export", "out").out.startswith("-- This policy was tested only")
 
 
@@ -68,7 +68,7 @@ def test_the_command_for_a_log_without_propensities_runs(command):
         (["log.csv", "--state", "segment", "interest"], "commas"),
         (["log.csv", "--return-range", "0,1"], "as in 0 1"),
         ([*USUAL, "--delta", 0.95], "0.05"),
-        ([*USUAL, "--candidate", "article"], "uniform:article"),
+        ([*USUAL, "--candidate", "article"], "always:article"),
     ],
 )
 def test_slips_on_the_command_line(command, words, cure):

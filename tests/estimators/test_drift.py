@@ -17,16 +17,16 @@ def evaluated(slope, time, role="reward"):
 
 
 @pytest.mark.parametrize("role", ["reward", "cost"])
-def test_a_trend_is_forecast_and_voids_the_guarantee(role):
+def test_a_trend_is_forecast_and_the_interval_holds_the_mean_over_the_log(role):
     result = evaluated(0.4, np.random.default_rng(1).permutation(8000), role)
     found = result.policies[0]
     assert 0.6 < found.forecast.lower_bound < 0.72 < found.forecast.upper_bound < 0.85
     assert found.forecast.drifts
     assert "not stationary" in found.notes[0]
-    assert result.guarantee == "approximate"
+    assert found.lower_bound < 0.5 < found.upper_bound
 
 
-def test_a_still_log_keeps_it():
+def test_a_still_log_raises_no_alarm():
     result = evaluated(0, np.arange(8000))
     assert not result.policies[0].forecast.drifts
     assert result.guarantee == "finite-sample"
@@ -40,7 +40,9 @@ def test_with_few_dates_the_next_one_is_forecast():
 
 def test_false_alarms_are_rare():
     rng = np.random.default_rng(0)
-    assert_rate_at_most(sum(drifts(rng.lognormal(size=200)) for _ in range(2000)), 2000, 0.001)
+    assert_rate_at_most(
+        sum(drifts(rng.lognormal(size=200), np.arange(200)) for _ in range(2000)), 2000, 0.001
+    )
 
 
 def test_wild_bootstrap():

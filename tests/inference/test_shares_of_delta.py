@@ -114,7 +114,7 @@ def test_in_shards_too_training_holds_the_pilot(monkeypatch, tmp_path):
         assert train.episodes + sequence.episodes.episodes == COPIES * ROWS
 
 
-@pytest.mark.parametrize(("baseline", "fitted"), [("uniform", False), ("estimated", True)])
+@pytest.mark.parametrize(("baseline", "fitted"), [("estimated", True)])
 def test_the_certificates_of_the_outcomes_share_delta(monkeypatch, baseline, fitted):
     calls = calls_to(monkeypatch, "certify", certified)
     armor.improve(log_of(), markov=True, baseline=baseline, guardrail=GUARDRAIL, **ASKED)

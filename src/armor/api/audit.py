@@ -18,8 +18,10 @@ from scipy.special import betaincinv
 from armor import progress
 from armor.api.trials import METHODS, Trial, Trials, rounding_of
 from armor.domains.domain import Domain, numbered_states
+from armor.domains.export import Export
 from armor.domains.fitted import fitted_domain
-from armor.domains.registry import named_domain
+from armor.domains.ordinary import ORDINARY
+from armor.domains.registry import DOMAINS, named_domain
 from armor.errors import InputError, suggest
 from armor.logs.log import Log
 from armor.logs.question import Question
@@ -42,7 +44,7 @@ _FITTED = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Schedule:
     """What to try, and how often.
 
     Parameters
@@ -140,29 +142,31 @@ class Audit(Result):
 def audit(*domains: str | Domain, log: Any = None, executor: Any = None, **options: Any) -> Audit:
     """Run methods on many logs from these domains, or from a model fitted to `log`.
 
-    The keywords are the fields of `Plan` and `Question`. `method` may also map names of your own
+    The keywords are the fields of `Schedule` and `Question`. `method` may also map names of your own
     to keywords for `improve`, with `test="none"` to adopt whatever the search proposes. Every
     method sees the same logs, and the result does not depend on `executor`, which may be a
     Dask client.
     """
-    plan, question = split_options(options, Plan, Question)
+    schedule, question = split_options(options, Schedule, Question)
     if log is None:
-        worlds, sizes = _named(domains or _DOMAINS, plan, question), _SIZES
+        worlds, sizes = _named(domains or _DOMAINS, schedule, question), _SIZES
     elif domains:
         raise InputError("A domain and --log each name what to audit.", "Give only one.")
     else:
         log = read_log(log)
         worlds, sizes = [_fitted(log, question)], (log.episodes,)
-        plan = replace(plan, propensities_only=plan.propensities_only or not log.logging_policy)
-    methods = _methods(plan, question)
-    sizes = sorted(set(np.atleast_1d(plan.episodes).tolist())) or sizes
-    required, seeds = plan.margin or 0 - (plan.tolerated_loss or 0), range(plan.trials)
+        schedule = replace(
+            schedule, propensities_only=schedule.propensities_only or not log.logging_policy
+        )
+    methods = _methods(schedule, question)
+    given = sorted(set(np.atleast_1d(schedule.episodes).tolist()))
+    required, seeds = schedule.margin or 0 - (schedule.tolerated_loss or 0), range(schedule.trials)
 
     tallies = []
     for world in worlds:
         for name, method in methods.items():
-            for size in sizes:
-                run = Trials(world, size, method, plan.propensities_only)
+            for size in given or ([world.episodes] if isinstance(world, Export) else sizes):
+                run = Trials(world, size, method, schedule.propensities_only)
                 names = {"domain": world.name, "method": name, "episodes": size}
                 trials = _mapped(run, [question.seed + seed for seed in seeds], executor, name)
                 tallies.append(Tally.of(trials, required + rounding_of(world), **names))
@@ -193,13 +197,21 @@ def _batch(run: Trials, seeds: list[int]) -> list[Trial]:
         progress.listener.reset(quiet)
 
 
-def _named(domains: Sequence[str | Domain], plan: Plan, question: Question) -> list[Domain]:
+def _named(
+    domains: Sequence[str | Domain], schedule: Schedule, question: Question
+) -> list[Domain | Export]:
     if question != Question(delta=question.delta, seed=question.seed):
         raise InputError(
             "A domain has its own discount, horizon and ranges.", "Declare them only with --log."
         )
+    for name in (item for item in domains if isinstance(item, str)):
+        if name not in (*DOMAINS, *ORDINARY):
+            raise InputError(
+                f"There is no domain named {name!r}.", suggest(name, [*DOMAINS, *ORDINARY])
+            )
     return [
-        item if isinstance(item, Domain) else named_domain(item, plan.tables) for item in domains
+        ORDINARY.get(item) or named_domain(item, schedule.tables) if isinstance(item, str) else item
+        for item in domains
     ]
 
 
@@ -214,9 +226,9 @@ def _fitted(log: Log, question: Question) -> Domain:
     return fitted_domain(log, question, cells.index, observed, cells.logger)
 
 
-def _methods(plan: Plan, question: Question) -> dict[str, dict[str, Any]]:
+def _methods(schedule: Schedule, question: Question) -> dict[str, dict[str, Any]]:
     """Each method's keywords, with the question that all must answer."""
-    given: Any = plan.method
+    given: Any = schedule.method
     if not isinstance(given, Mapping):
         names = [given] if isinstance(given, str) else given
         for name in set(names) - set(METHODS):
@@ -224,10 +236,10 @@ def _methods(plan: Plan, question: Question) -> dict[str, dict[str, Any]]:
         given = {name: METHODS[name] for name in names}
     if not given:
         raise InputError("No method is named.", suggest("", METHODS))
-    shared: dict[str, Any] = {"margin": plan.margin, "tolerated_loss": plan.tolerated_loss}
+    shared: dict[str, Any] = {"margin": schedule.margin, "tolerated_loss": schedule.tolerated_loss}
     shared["delta"] = question.delta
-    if plan.candidate is not None:
-        shared |= {"candidate": plan.candidate, "search": None}
+    if schedule.candidate is not None:
+        shared |= {"candidate": schedule.candidate, "search": None}
     for name, method in given.items():
         for option in _JUDGED & set(method):
             problem = f"The method {name!r} sets {option!r}, which changes what counts as false."

@@ -72,15 +72,15 @@ def _verdict(log: Log, sharded: Sharded | None, settings: Sequence[Any]) -> Verd
     searching = replace(method, search=search) if search else method
     if untested := search and obstacle(log, baseline, method, question):
         findings, assumptions = [search.untested(log, claims[0], untested)], list[str]()
-    elif method.certifies:
-        findings, assumptions = markov_findings(log, claims, searching, candidate, markov)
+    elif method.markov:
+        findings, assumptions = markov_findings(log, claims, searching, candidate, markov, sharded)
     else:
         check_testable(log, baseline, baseline_name)
         findings, assumptions = held_out(log, claims, searching, candidate, sharded)
     given = (
         {"baseline": baseline} if baseline is not log.logger and not method.fits_baseline else {}
     )
-    if candidate and not method.certifies:
+    if candidate:
         given["candidate"] = candidate.policy
     assumptions += [*notes, *wording.of_given_policies(log, given)]
     verdict = decide(

@@ -1,19 +1,20 @@
 """What a log holds, how to read it, and which tests it allows."""
 
-import os
-import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from armor import progress
-from armor.errors import InputError
+from armor.api.next_command import next_command
+from armor.errors import DesignError, InputError
 from armor.inference.allowed import Allowance, allowances
-from armor.kernel.arrays import pair_up, run_sums
+from armor.kernel.arrays import pair_up
+from armor.logs.design import is_transitions, moving_target, settle
 from armor.logs.formats.converted import Converted
 from armor.logs.formats.detect import open_log
+from armor.logs.gaps import gaps_by_action, listed, unfinished
 from armor.logs.leaks import why_it_leaks
 from armor.logs.log import Log
 from armor.logs.options import Reading
@@ -23,10 +24,10 @@ from armor.logs.shares import check_shares
 from armor.logs.suggestions import Guesser, Profile, profile
 from armor.options import recorded, split_options
 from armor.result import Result
-from armor.tables.ids import joint_ranks
-from armor.tables.labels import label_of
+from armor.tables.ids import joint_ranks, ranks_of
 
 MOST_SUGGESTED_STATES = 8
+_FIXED_ONCE = {"cluster", "wait"}
 WELL_COVERED = 10  # visits to a state and action
 _NO_PROPENSITIES = (
     "There are no propensities, so the command says --approximate, which assumes that nothing "
@@ -68,6 +69,7 @@ class Inspection(Result):
     truncated_episodes: int | None = None
     returns: tuple[float, float, float] | None = None  # least, mean and greatest seen
     coverage: Coverage | None = None
+    design: dict[str, str] = field(default_factory=dict)  # how the log was made
     outcome_like: dict[str, str] = field(default_factory=dict)  # column: why
     notes: list[str] = field(default_factory=list)
     tests: list[Allowance] = field(default_factory=list)
@@ -92,7 +94,7 @@ def inspect(log: Any, **options: Any) -> Inspection:
         log=table.name, format=converted.kind, rows=table.size, columns=profiles, suggested={}
     )
     if isinstance(log, Log):
-        return _described(found, log, question)
+        return _described(found, settle(log, question, markov=is_transitions(log)), question)
     return _with_guesses(found, log, converted, reading, question)
 
 
@@ -100,45 +102,122 @@ def _with_guesses(
     found: Inspection, source: Any, converted: Converted, reading: Reading, question: Question
 ) -> Inspection:
     table = converted.table
-    completed = converted.completing(reading)
-    guesser = Guesser(table, found.columns, completed)
+    guesser = Guesser(table, found.columns, converted.completing(reading))
     guesser.guess_roles()
-    reading, guesses, leaks, notes = replace(reading, **guesser.guesses), guesser.guesses, {}, []
-    if unsized := guesser.has_clusters() and reading.max_cluster_size is None:
-        reading = replace(reading, max_cluster_size=table.size)
-        notes.append("Replace N with the most episodes that any cluster could have.")
+    found = replace(found, suggested=guesser.guesses, outcome_like=guesser.consequences)
     try:
-        read = log_from(converted, reading)
-        if completed.state is None and not table.has("state"):
-            candidates = guesser.state_candidates()
-            leaks = _leaks(read, candidates)
-            if state := [name for name in candidates if name not in leaks and "," not in name]:
-                guesses["state"] = state[:MOST_SUGGESTED_STATES]
-                reading = replace(reading, **guesses)
-                read = log_from(converted, reading)
-        found = _described(replace(found, suggested=guesses, outcome_like=leaks), read, question)
-        if found.outcome_like.keys().isdisjoint(read.state.names):  # a leak upsets the shares
-            check_shares(read)
+        found, read = _read_as_made(found, converted, reading, question, guesser)
     except InputError as error:
-        if table.size == 0 or not guesser.may_be_to_blame(error):
+        blamed = isinstance(error, DesignError) or guesser.may_be_to_blame(error)
+        if table.size == 0 or not blamed:
             raise
-        return replace(found, suggested=guesses, problem=str(error), coverage=None, tests=[])
+        return replace(found, problem=str(error))
+    options, roles = recorded(replace(reading, **guesser.guesses), question), found.roles
+    notes = [*found.notes, *_notes(read, guesser)]
+    if guesser.has_clusters() and reading.max_cluster_size is None:
+        notes.append("Replace N with the most episodes that any cluster could have.")
+        options, roles = options | {"max_cluster_size": "N"}, roles | {"max_cluster_size": None}
+    return replace(
+        found, roles=roles, notes=notes, command=next_command(source, read, options, question)
+    )
 
+
+def _notes(log: Log, guesser: Guesser) -> Iterator[str]:
     for name in guesser.shared_ids():
-        notes.append(f"If episodes that share a {name} depend on each other, add it as --cluster.")
-    for name in guesser.unused_times()[:1]:
-        notes.append(f"If the logger learned as it ran, add --time {name} and a fixed --baseline.")
-    if read.propensity is None and read.actions:
-        notes.append(_NO_PROPENSITIES)
-    options = recorded(reading, question) | ({"max_cluster_size": "N"} if unsized else {})
-    roles = found.roles | ({"max_cluster_size": None} if unsized else {})
-    command = _command(source, read, options, question)
-    return replace(found, roles=roles, notes=found.notes + notes, command=command)
+        yield f"If episodes that share a {name} depend on each other, add it as --cluster."
+    for name in guesser.unused_times()[:1] if log.design.logger != "fixed" else ():
+        yield f"If the logger learned as it ran, add --time {name}."
+    if error := moving_target(log, log.logger):
+        yield f"{error.problem} {error.cure}"
+    if is_transitions(log):
+        yield "Rows with a next state need --markov, --gamma and --reward-range."
+    elif log.propensity is None and log.actions:
+        yield _NO_PROPENSITIES
 
 
-def _leaks(log: Log, names: Iterable[str]) -> dict[str, str]:
+def _read_as_made(
+    found: Inspection, converted: Converted, given: Reading, question: Question, guesser: Guesser
+) -> tuple[Inspection, Log]:
+    """Where the log contradicts a guess, or an option that was left out, its cure is guessed."""
+    try:
+        return _read(found, converted, given, question, guesser)
+    except DesignError as error:
+        fix, guesses = error.fix, guesser.guesses
+        if "wait" in fix and guesses.get("episode") and not guesses.get("step"):  # they are visits
+            fix = {"episode": "", "cluster": guesses["episode"]}
+        if (
+            any(getattr(given, name) for name in fix)
+            or fix.keys() & guesses.keys() & _FIXED_ONCE
+            or not fix
+        ):
+            raise
+        guesses |= fix
+        found, log = _read_as_made(found, converted, given, question, guesser)
+        return replace(
+            found, notes=[*found.notes, f"{error.problem} The command allows for it."]
+        ), log
+
+
+def _read(
+    found: Inspection, converted: Converted, given: Reading, question: Question, guesser: Guesser
+) -> tuple[Inspection, Log]:
+    """With the guesses so far, to which it adds the state's."""
+    guesses, table = guesser.guesses, converted.table
+
+    def read() -> Log:
+        reading = replace(given, **guesses)
+        if guesser.has_clusters() and reading.max_cluster_size is None:
+            sizes = np.bincount(ranks_of(table.column(reading.cluster or "cluster")))
+            reading = replace(reading, max_cluster_size=int(sizes.max()))
+        gappy = {"missing_reward": "worst"} if reading.missing_reward is None else {}
+        log = log_from(converted, replace(reading, **gappy))  # type: ignore[arg-type]
+        if gappy and log.gaps is not None and log.gaps.any():
+            guesses.update(gappy)
+        return log if not gappy or "missing_reward" in guesses else log_from(converted, reading)
+
+    log = read()
+    if converted.completing(given).state is None and not table.has("state"):
+        candidates = guesser.state_candidates()
+        found = replace(
+            found, outcome_like=found.outcome_like | _leaks(log, candidates, guessed=True)
+        )
+        if state := [
+            name for name in candidates if name not in found.outcome_like and "," not in name
+        ]:
+            guesses["state"] = state[:MOST_SUGGESTED_STATES]
+            log = read()
+    log = settle(log, question, markov=is_transitions(log))
+    found = _described(found, log, question)
+    if found.outcome_like.keys().isdisjoint(log.state.names):  # a leak upsets the shares
+        check_shares(log)
+    return found, log
+
+
+def _how_it_was_made(log: Log, question: Question) -> dict[str, str]:
+    design, cut = log.design, unfinished(log, question)
+    unit = "cluster" if log.max_cluster_size else "row" if log.one_step else "step"
+    logger = {"fixed": "the same throughout", "changed": "it changed along the log"}
+    findings = {
+        "Randomised": f"no sign that a draw served more than one {unit}",
+        "Logger": logger.get(design.logger, "the states do not explain it; it may have changed"),
+        "Order": "by time: the past trains" if design.in_time_order else "by a hash of the ids",
+        "Unfinished": "none"
+        if cut is None
+        else f"{cut.sum():,} episodes, which count as the worst",
+        "Missing outcomes": listed(gaps_by_action(log)) or "none",
+    }
+    if log.propensity is None:
+        findings["Logger"] = "not known"
+    elif log.when is not None:
+        findings["Shares over time"] = "as the propensities say"
+    return findings
+
+
+def _leaks(log: Log, names: Iterable[str], *, guessed: bool = False) -> dict[str, str]:
     return {
-        name: why for name in names if name != log.available and (why := why_it_leaks(log, name))
+        name: why
+        for name in names
+        if name != log.available and (why := why_it_leaks(log, name, guessed=guessed))
     }
 
 
@@ -155,6 +234,7 @@ def _described(found: Inspection, log: Log, question: Question) -> Inspection:
         truncated_episodes=0 if log.truncated is None else int(log.truncated.sum()),
         returns=(float(returns.min()), float(returns.mean()), float(returns.max())),
         coverage=coverage,
+        design=_how_it_was_made(log, question),
         outcome_like=found.outcome_like | _leaks(log, log.state.names),
         notes=list(log.settings.get("notes", [])),
         tests=allowances(log, question, coverage.states),
@@ -167,11 +247,12 @@ def _coverage(log: Log) -> Coverage:
     well = np.bincount(own_state, np.bincount(pair) >= WELL_COVERED) == count
     steps = np.bincount(log.action, minlength=count)
     totals = np.bincount(log.action, -log.reward if log.is_cost else log.reward, count)
+    known = steps if log.gaps is None else np.bincount(log.action, ~log.gaps, count)
     actions = [
         ActionCount(
-            action="+".join(key), steps=int(own), mean_reward=float(total / own) if own else None
+            action="+".join(key), steps=int(own), mean_reward=float(total / seen) if seen else None
         )
-        for key, own, total in zip(log.actions, steps, totals, strict=False)
+        for key, own, seen, total in zip(log.actions, steps, known, totals, strict=False)
     ]
     chances = log.propensity
     return Coverage(
@@ -181,47 +262,3 @@ def _coverage(log: Log) -> Coverage:
         steps_well_covered=float(well[state].mean()),
         propensity_range=None if chances is None else (float(chances.min()), float(chances.max())),
     )
-
-
-def _command(source: Any, log: Log, options: dict[str, Any], question: Question) -> str | None:
-    """`improve`, unless only a range is missing: then `evaluate`, which needs none.
-
-    The only range ever offered is 0 to 1, for yes-or-no returns; a log cannot reveal any other.
-    """
-    if not isinstance(source, str | os.PathLike):
-        return None
-    returns = run_sums(np.abs(log.reward), log.offsets)
-    signed_alike = not (log.reward > 0).any() if log.is_cost else not (log.reward < 0).any()
-    if not question.return_limits(log) and signed_alike and np.isin(returns, (0, 1)).all():
-        options = options | {"return_range": [0, 1]}
-    ranged = options["return_range"] or question.return_limits(log)
-    job, last = "improve", ["--out", "verdict"]
-    if log.continuous_action is not None:
-        last = ["--search", "neural", *last]
-    elif log.propensity is None:
-        last = ["--approximate", *last]
-    elif not ranged:
-        job, last = "evaluate", ["--policy", "logged"]
-    path = os.fspath(source)
-    words = ["armor", job, f"./{path}" if path[:1] == "-" else path]
-    defaults = recorded(Reading(), Question())
-    for name, value in options.items():
-        if value != defaults[name]:
-            words += _option(name, value)
-    return shlex.join(words + last)
-
-
-def _option(name: str, value: Any) -> list[str]:
-    option = f"--{name.replace('_', '-')}"
-    if value is True:
-        return [option]
-    if name.endswith("_range"):
-        return [option, *map(label_of, value)]
-    if isinstance(value, list) and name not in ("where", "recode"):
-        value = ",".join(value)
-    texts = value if isinstance(value, list) else [str(value)]
-    return [
-        word
-        for text in texts
-        for word in ([f"{option}={text}"] if text[:1] == "-" else [option, text])
-    ]

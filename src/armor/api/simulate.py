@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from armor.api.gym import Trial, trial
+from armor.api.inputs import check_output
 from armor.domains.domain import Domain
 from armor.domains.gym import is_environment
 from armor.domains.held_out import held_out_table
@@ -48,6 +49,7 @@ def simulate(
 
     `domain` may be a Gymnasium id, which without `out` only scores the policy.
     """
+    check_output(out, policy, tables)
     if is_environment(domain):
         if holdout:
             raise InputError("--holdout needs one of ARMOR's own domains.", "Leave it out.")

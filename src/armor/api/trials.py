@@ -10,6 +10,7 @@ from armor.api.improve import improve
 from armor.api.method import Method
 from armor.bounds.registry import BOUNDS
 from armor.domains.domain import Domain
+from armor.domains.export import Export
 from armor.errors import InputError
 from armor.estimators.weights import step_ratios
 from armor.inference.certificate import Markov
@@ -60,19 +61,19 @@ class Trial:
 class Trials:
     """A pure function from a seed to a trial. It pickles if the method's keywords do."""
 
-    domain: Domain
+    domain: Domain | Export
     episodes: int
     method: Mapping[str, Any]
     propensities_only: bool = False
     cut_at: int = 10_000  # steps
 
     def __call__(self, seed: int) -> Trial:
-        log = self.domain.simulate(self.episodes, seed, cut_at=self.cut_at)
-        options = {**self.domain.declared, **self.method}
-        if self.propensities_only:
-            log = replace(log, logging_policy=None)
         try:
-            policy = _adopted(log, options)
+            log = self.domain.simulate(self.episodes, seed, cut_at=self.cut_at)
+            if self.propensities_only:
+                log = replace(log, logging_policy=None)
+            options = {**self.domain.declared, **self.method}
+            policy = _adopted(log, options | ({"search": None} if "candidate" in options else {}))
         except InputError as error:
             return Trial(False, refusal=error.problem)
         if policy is None:
@@ -81,8 +82,10 @@ class Trials:
         return Trial(True, gain if abs(gain) > rounding_of(self.domain) else 0.0)
 
 
-def rounding_of(domain: Domain) -> float:
+def rounding_of(domain: Domain | Export) -> float:
     """How far a computed gain may lie from the exact one."""
+    if isinstance(domain, Export):
+        return _ROUNDING
     return _ROUNDING * float(np.abs(domain.outcomes.reward).max())
 
 

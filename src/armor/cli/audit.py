@@ -7,7 +7,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from armor.api.audit import Plan, audit
+from armor.api.audit import Schedule, audit
+from armor.api.inputs import check_output
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions
 from armor.errors import InputError
@@ -25,7 +26,7 @@ def run(
     workers: int = 1,
     scheduler: str | None = None,
     json: bool = False,
-    plan: Annotated[Plan | None, Parameter(name="*", group="The audit")] = None,
+    schedule: Annotated[Schedule | None, Parameter(name="*", group="The audit")] = None,
     question: QuestionOptions = None,
     reading: Annotated[Reading | None, Parameter(name="*", group="Reading --log")] = None,
 ) -> None:
@@ -54,12 +55,13 @@ def run(
         raise InputError("A domain has no columns to name.", "Add --log FILE.")
     if plot:
         plot_format(plot)
+        check_output(plot, log, schedule, reading)
     pool = (
         ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else connected(scheduler)
     )
     with showing_progress(), pool as executor:
         read = read_log(log, **keywords(reading)) if log else None
-        result = audit(*domain, log=read, executor=executor, **keywords(plan, question))
+        result = audit(*domain, log=read, executor=executor, **keywords(schedule, question))
     show(result, json)
     if plot:
         result.plot(plot)

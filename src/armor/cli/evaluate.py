@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from armor.api.evaluate import evaluate
+from armor.api.inputs import check_output
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions, Scheduler, ShardingOptions
 from armor.estimators.settings import Methods
@@ -30,6 +31,12 @@ def run(
 ) -> None:
     """Estimate and bound the value of one policy or several.
 
+    A first run needs `--policy` and few of the options below:
+
+    - `--action A` and `--reward R` name the columns, unless they are called so.
+    - `--propensity P` or `--logging-policy FILE` says how actions were drawn.
+    - `--return-range LO HI` declares the least and greatest possible outcome.
+
     Parameters
     ----------
     log
@@ -44,6 +51,8 @@ def run(
     json
         Print the result as JSON.
     """
+    for name in ("evaluation.json", "report.html") if out else ():
+        check_output(Path(str(out), name), log, policy, baseline, reading)
     with showing_progress(), connected(scheduler) as client:
         scan, options = scan_log(log, **keywords(reading, sharding)), keywords(question, methods)
         result = evaluate(scan, policy, baseline=baseline, executor=client, **options)

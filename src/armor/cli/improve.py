@@ -41,6 +41,14 @@ def run(
 ) -> None:
     """Search for a better policy, and answer adopt or keep.
 
+    A first run needs few of the options below, and `armor inspect LOG` prints them:
+
+    - `--action A` and `--reward R` name the columns, unless they are called so.
+    - `--state X,Y` lists what the new policy may look at.
+    - `--propensity P` or `--logging-policy FILE` says how actions were drawn.
+    - `--return-range LO HI` declares the least and greatest possible outcome.
+    - `--out FOLDER` keeps the policy and the report.
+
     Parameters
     ----------
     log
@@ -51,7 +59,7 @@ def run(
         Print the verdict as JSON, and nothing else.
     """
     if out:
-        check_folder(out)
+        check_folder(out, log, reading, method)
     replaces = bool(out and (out / "verdict.json").exists())
     options = keywords(question, goal, method, markov, neural)
     if out and options.get("search") == "neural" and not options.get("checkpoints"):

@@ -11,6 +11,7 @@ from armor.domains.marketing import marketing
 from armor.domains.model_traps import hybrid, model_fail, model_win
 from armor.domains.mountain_car import mountain_car
 from armor.domains.random_mdp import random_mdp
+from armor.domains.replay_traps import REPLAY_TRAPS
 from armor.domains.sepsis import icu_sepsis
 from armor.domains.spibb_mdp import spibb_mdp
 from armor.errors import InputError, suggest
@@ -27,6 +28,7 @@ DOMAINS: dict[str, Callable[[], Domain]] = {
     "mountain-car": mountain_car,
     "spibb-mdp": spibb_mdp,
     **HOSTILE,
+    **REPLAY_TRAPS,
 }
 
 

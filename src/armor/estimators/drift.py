@@ -57,7 +57,7 @@ def next_period(target: Target, delta: float) -> NextPeriod:
         estimate=value,
         lower_bound=lower,
         upper_bound=upper,
-        drifts=drifts(scores[order], unit[order]),
+        drifts=drifts(scores, unit[order]),
     )
 
 

@@ -8,6 +8,8 @@ E[w·G] is at most the policy's value, whatever the support. The forecast and th
 known before the step's action, and the noise has a mean of at least 0, so E[C] ≥ 0 for any
 forecast. C stops before the first step that could take it past a cap, which is also known before
 the action, so the score is at least −cap. Forecasts, guesses and caps affect only power.
+
+Where each step secures a part of G, that part takes the weight so far in place of w.
 """
 
 from __future__ import annotations
@@ -38,7 +40,7 @@ class Weighted:
     """One policy's weights and control variate on one log."""
 
     offsets: Ints
-    weight: Floats  # by episode
+    running: Floats  # the weight so far, by step
     increment: Floats  # of C, by step
     reach: Floats  # by step: the most that C could have become by the end of this step
 
@@ -51,17 +53,28 @@ class Weighted:
         stake = run_previous(weight, offsets, 1) * np.fmin(np.fmax(forecast, 0), 1)
         increment = stake * noise
         so_far = run_previous(run_accumulate(np.add, increment, offsets), offsets, 0)
-        return cls(offsets, weight[offsets[1:] - 1], increment, so_far + stake * most_noise)
+        return cls(offsets, weight, increment, so_far + stake * most_noise)
 
-    def scores(self, returns: Floats, cap: float) -> Floats:
+    @property
+    def weight(self) -> Floats:
+        return self.running[self.offsets[1:] - 1]
+
+    def scores(self, returns: Floats, cap: float, secured: Floats | None = None) -> Floats:
+        """`secured` is the least that the return could be after each step, which never falls."""
+        weighted = self.weight * returns
+        if secured is not None:
+            gains = secured - run_previous(secured, self.offsets, 0)
+            if not gains.min() > -_ROUNDING:
+                raise ValueError("A reward lies outside its limits.")
+            weighted = run_sums(self.running * np.maximum(gains, 0), self.offsets)
         if not cap > 0:
-            return self.weight * returns
+            return weighted
         increment, passes = self.increment, self.reach > cap
         if passes.any():
             passed = np.cumsum(passes)
             earlier: Ints = (passed - passes)[self.offsets[:-1]]
             increment = increment * (passed == np.repeat(earlier, np.diff(self.offsets)))
-        return self.weight * returns - run_sums(increment, self.offsets)
+        return weighted - run_sums(increment, self.offsets)
 
 
 def guessed_noise(
@@ -107,6 +120,7 @@ class Paired:
     largest_offset: float = 1.0
     single: bool = False  # one step against a known logger: the score is −C, or w − 1 − C ≥ −1
     unfinished: Bools | None = None  # their later weights and control variates could be anything
+    secured: tuple[Floats, Floats] | None = None  # of G and of 1 − G, by step
 
     def floor(self, cap: float) -> float:
         cap = cap if cap > 0 else 0.0
@@ -115,9 +129,10 @@ class Paired:
         return -self.largest_offset - cap * (1 if self.baseline is None else 2) - _ROUNDING
 
     def scores(self, cap: float) -> Floats:
-        scores = self.candidate.scores(self.returns, cap) - self.offset
+        gained, lost = self.secured or (None, None)
+        scores = self.candidate.scores(self.returns, cap, gained) - self.offset
         if self.baseline is not None:
-            scores += self.baseline.scores(1 - self.returns, cap)
+            scores += self.baseline.scores(1 - self.returns, cap, lost)
         if self.unfinished is not None:
             scores[self.unfinished] = self.floor(cap)
         return scores

@@ -77,6 +77,11 @@ def moving_target(log: Log, *policies: Policy) -> InputError | None:
     )
 
 
+def is_transitions(log: Log) -> bool:
+    """Whether each row is one step of a longer process, joined to others by its next state."""
+    return log.one_step and log.next_state is not None
+
+
 def _is_fixed(log: Log) -> bool:
     """Whether one function of the state gives every propensity."""
     rules = log.logging_policy.rules if log.logging_policy else ()
@@ -87,7 +92,7 @@ def _is_fixed(log: Log) -> bool:
 
 def _check_rows_are_episodes(log: Log, question: Question) -> None:
     discounted = question.gamma < 1 and question.horizon != 1
-    if log.one_step and (log.next_state is not None or discounted):
+    if is_transitions(log) or (log.one_step and discounted):
         sign = "--gamma discounts later rewards" if discounted else "each has a next state"
         unused = "leave out --gamma" if discounted else ""
         unused += " and " * bool(discounted and log.next_state)

@@ -6,7 +6,7 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
-from armor.logs.suggestions import words_of
+from armor.logs.suggestions import is_named_as_outcome, words_of
 from armor.tables.columns import Column
 from armor.tables.ids import ranks_of
 
@@ -15,9 +15,10 @@ _EVENTS = re.compile(r"dead|death|died|surviv\w+|clicked|converted|bought|purcha
 _BEFOREHAND = re.compile(r"prev\w*|prior|past|last|before|pre|lag|history|ever|since|baseline")
 _MOST_STEPS = 200_000
 _BINS = 20
+_TELLING = 0.15  # of the variance of the reward
 
 
-def why_it_leaks(log: Log, name: str) -> str | None:
+def why_it_leaks(log: Log, name: str, *, guessed: bool = False) -> str | None:
     words = words_of(name)
     if not any(map(_BEFOREHAND.fullmatch, words)) and any(
         pattern.fullmatch(word) for pattern in (_AFTERWARDS, _EVENTS) for word in words
@@ -31,6 +32,20 @@ def why_it_leaks(log: Log, name: str) -> str | None:
         return f"one of its values always comes with the same {log.reward_column}"
     if log.propensity is not None and log.actions and _follows_the_action(log, group):
         return "it is tied to the action more closely than the propensities allow"
+    if guessed and not any(map(_BEFOREHAND.fullmatch, words)):
+        return _why_a_second_outcome(log, name, group)
+    return None
+
+
+def _why_a_second_outcome(log: Log, name: str, group: Ints) -> str | None:
+    """Exports list what was known, then the action, then what followed."""
+    order = [log.source.resolve(each) for each in (log.action_columns[0], name)]
+    late = log.source.names.index(order[0]) < log.source.names.index(order[1])
+    if (late or is_named_as_outcome(name)) and _explained(
+        group, log.reward[: len(group)]
+    ) > _TELLING:
+        sign = "comes after the action" if late else "is named as an outcome"
+        return f"it {sign}, and goes with {log.reward_column}"
     return None
 
 

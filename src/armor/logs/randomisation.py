@@ -24,6 +24,7 @@ _MOST_PAIRS = 100_000
 _MOST_COLUMNS = 20  # of those whose names do not say that they are ids
 _FEWEST_UNITS = 10  # in such a column
 _ONE_DRAW = 0.9  # the share of pairs that agree, for such a column to count as an id
+_STRETCH = 0.2  # of the disagreements between neighbours in time, that must be absent
 _ID_WORDS = re.compile(
     r"ids?|uid|uuid|guid|key|cookie|user|customer|client|patient|student|person|member|visitor|"
     r"account|device|household|family|school|class|clinic|hospital|site|store|shop|session"
@@ -64,13 +65,14 @@ def check_units(log: Log, used: set[str]) -> None:
     chance = (np.bincount(action) / len(step))[action]
     if log.propensity is not None:
         chance = log.propensity[step] + rounding_of(log.propensity[step])
-    for name in id_like(log.source, used - {*log.state.names, log.settings.get("time", "")}):
+    known = {*log.state.names, *(log.adjust.names if log.adjust else ())}
+    for name in id_like(log.source, used - known - {log.settings.get("time", "")}):
         try:
             column = log.source.column(name).take(log.origin[step])
         except InputError:
             continue
         certain = log.propensity is not None and is_named_as_id(name)
-        explains = log.propensity is None and name in log.state.names
+        explains = log.propensity is None and name in known
         if not explains and (share := _agreement(column, action, chance, certain=certain)):
             raise DesignError(
                 f"Episodes that share a {name} take the same action in {share:.0%} of pairs, far "
@@ -83,7 +85,10 @@ def check_units(log: Log, used: set[str]) -> None:
             )
     if log.when is not None and log.propensity is not None:
         order = np.argsort(log.when[log.episode[step]], kind="stable")
-        if _beyond_chance(_repeats(order[:-1], order[1:], action, chance)):
+        agreement = np.mean(action[order[:-1]] == action[order[1:]]) if len(order) > 1 else 0
+        usual = np.mean(np.bincount(action)[action]) / len(action)
+        sticks = agreement - usual > _STRETCH * (1 - usual)
+        if sticks and _beyond_chance(_repeats(order[:-1], order[1:], action, chance)):
             raise DesignError(
                 "Episodes that began one after another take the same action far more often than "
                 "the propensities allow. One draw seems to have served a stretch of time.",

@@ -13,7 +13,7 @@ from math import log as ln
 import numpy as np
 
 from armor.errors import DesignError, InputError
-from armor.kernel.arrays import Bools, Floats, Ints, pair_up
+from armor.kernel.arrays import Bools, Floats, Ints, pair_up, run_previous
 from armor.logs.leaks import binned
 from armor.logs.log import Log
 from armor.logs.logger_guess import repeating_columns
@@ -47,7 +47,7 @@ class _Claim:
 
 def check_shares(log: Log) -> None:
     column = log.settings.get("propensity")
-    if log.logging_policy is not None:
+    if log.logging_policy is not None and log.actions:
         choices = log.choices(log.logging_policy)
         claim = _Claim(choices.cell, choices.over(log.actions), log.logging_policy.columns)
         cure = "Give the probabilities with which actions were really chosen."
@@ -62,6 +62,8 @@ def check_shares(log: Log) -> None:
         _check_least_share(log, log.min_propensity)
     if log.propensity is not None and log.actions and (periods := Periods.of(log)):
         _check_over_time(log, periods)
+    if log.propensity is not None and log.actions and log.steps > log.episodes:
+        _check_rewards_come_after(log)
 
 
 def unrounded(log: Log, notes: list[str]) -> Log:
@@ -212,6 +214,24 @@ def _check_over_time(log: Log, periods: Periods) -> None:
                 file=log.source.name,
                 column=log.settings.get("propensity"),
             )
+
+
+def _check_rewards_come_after(log: Log) -> None:
+    """A reward that a later action moved shows in that action's share."""
+    earlier = run_previous(log.reward, log.offsets, 0)
+    if not earlier.any():
+        return
+    group = np.where(log.step == 0, 0, 1 + (earlier > earlier[log.step > 0].mean()))
+    evidence = _excess_evidence(log, group, 3)[1:]
+    if evidence.max() > ln(evidence.size * len(_STAKES) / _RISK_OVER_TIME):
+        action = "+".join(log.actions[evidence.argmax() % len(log.actions)])
+        raise DesignError(
+            f"How often {action!r} is taken depends on the reward of the step before, beyond what "
+            "the propensities say. That reward seems to have been recorded later.",
+            "Put an outcome of the whole episode on its last row, and 0 on the others.",
+            file=log.source.name,
+            column=log.reward_column,
+        )
 
 
 def _check_least_share(log: Log, least: float) -> None:

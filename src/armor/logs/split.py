@@ -111,6 +111,7 @@ def sealed(part: Log, columns: Sequence[str] = ()) -> Log:
         origin=np.arange(part.steps),
         state=Rows({name: rows.columns[name] for name in part.state.names}, rows.size),
         next_state=part.next_state and _detached(part.next_state),
+        adjust=part.adjust and _detached(part.adjust),
     )
 
 

@@ -17,12 +17,14 @@ from armor.tables.times import times_in
 
 MOST_LABELS = 100  # in a text column that is suggested as state
 
+_FEWEST_TAKERS = 30
 # Words in a column's name, the most telling first.
 _WORDS = {
     "propensity": ("propensity|pscore|propensities", "prob|probability|p|chance|pi"),
     "action": (
-        "actions?|treatments?|arm|variant|interventions?",
-        r"offers?|messages?|treat\w*|trt|rx\w*|doses?|drug|decision|choice|chosen|assign\w*",
+        r"actions?|assign\w*|randomi[sz]\w*|allocat\w*|arm|variant",
+        "treatments?|interventions?",
+        r"offers?|messages?|treat\w*|trt|rx\w*|doses?|drug|decision|choice|chosen",
         "items?|articles?|ad|campaign|coupon|discount|lesson|condition|group",
     ),
     "reward": (
@@ -80,6 +82,11 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+def is_named_as_outcome(name: str) -> bool:
+    pattern = "|".join((*_WORDS["reward"], *_WORDS["cost"]))
+    return any(re.fullmatch(pattern, word) for word in words_of(name))
+
+
 class Guesser:
     """Fills in the roles that neither an option nor a column's exact name has settled."""
 
@@ -87,6 +94,7 @@ class Guesser:
         self._table, self._reading = table, reading
         self._order = {column.name: place for place, column in enumerate(profiles)}
         self.guesses: dict[str, Any] = {}
+        self.consequences: dict[str, str] = {}  # columns that followed the action, and the sign
         named = [name for role in (*_ROLES, "state") for name in self._columns(role)]
         taken = {table.resolve(name) for name in named if table.has(name)}
         self._free = [column for column in profiles if column.name not in taken and column.distinct]
@@ -95,7 +103,9 @@ class Guesser:
         if self._reading.logging_policy is None:
             self._pick("propensity", (c for c in self._named("propensity") if self._is_chance(c)))
         few = self._table.size if self._reading.continuous else max(1000, self._table.size // 20)
-        self._pick("action", (c for c in self._named("action") if 1 < c.distinct <= few))
+        named = (c for c in self._named("action") if 1 < c.distinct <= few)
+        self._pick("action", (c for c in named if not self._has_dates(c)))
+        self._prefer_the_offer()
         if not (self._columns("reward") or self._reading.cost):
             self._pick("reward", filter(self._has_numbers, self._named("reward")))
         if not self._columns("reward"):
@@ -112,6 +122,31 @@ class Guesser:
             self._pick("step", filter(self._numbers_steps, self._named("step")))
             if not self._columns("step"):
                 self._pick("time", filter(self._has_times, self._named("time")))
+
+    def _prefer_the_offer(self) -> None:
+        """If one yes-or-no column must hold for the action to be taken, that was the one drawn.
+
+        Who takes up an offer is not random, so only the offer itself can be the action.
+        """
+        if "action" not in self.guesses or self._columns("propensity"):
+            return
+        taken = ranks_of(self._table.column(self.guesses["action"]))
+        for column in (c for c in self._free if c.distinct == 2 and not self._is_late(c)):
+            counts = np.bincount(
+                2 * (taken > 0) + (ranks_of(self._table.column(column.name)) > 0), None, 4
+            )
+            if taken.max() == 1 and counts[2] == 0 and min(counts[[0, 1, 3]]) >= _FEWEST_TAKERS:
+                self.consequences[self.guesses["action"]] = (
+                    f"it is never taken without {column.name}"
+                )
+                self.guesses["action"] = column.name
+                self._free.remove(column)
+                return
+
+    def _has_dates(self, column: Profile) -> bool:
+        return any(
+            re.fullmatch(f"{_WORDS['time'][0]}|at|by", word) for word in words_of(column.name)
+        )
 
     def may_be_to_blame(self, error: InputError) -> bool:
         """Whether a guess, or the lack of one, may have caused the error."""
@@ -152,7 +187,8 @@ class Guesser:
         ]
         context = set(self._named("context"))
         early = [column for column in usable if column in context or not self._is_late(column)]
-        return [column.name for column in early or usable]
+        outcomes = {*self._named("reward"), *self._named("cost"), *self._named("action")}
+        return [column.name for column in early or (c for c in usable if c not in outcomes)]
 
     def _columns(self, role: str) -> tuple[str, ...]:
         given = self.guesses.get(role, getattr(self._reading, role))

@@ -11,6 +11,7 @@ from armor.tables.labels import folded
 from armor.terminal import printable
 
 _MOST_COLUMNS, _MOST_ACTIONS = 25, 12
+_PLAN = "`armor plan` says how large a log must be, and how to log the next one."
 _ROLES = (
     "episode",
     "step",
@@ -43,11 +44,11 @@ def _parts(found: Inspection) -> Iterator[RenderableType]:
         yield section("It cannot be read as a log yet", bullets([found.problem or "", cure]))
         return
     yield section("Episodes and coverage", grid(_facts(found, found.coverage)))
+    yield section("How it was made", grid(found.design.items()))
     if found.coverage.actions:
         yield section("Actions", _actions(found, found.coverage))
     yield section("Tests", grid(_tests(found), ["Option", "This log", "Guarantee"]))
-    if found.notes:
-        yield section("Notes", bullets(found.notes))
+    yield section("Notes", bullets([*found.notes, _PLAN]))
     if found.command:
         checks = ["the guessed roles"] * bool(found.suggested)
         checks += ["that every state column was known before the action"] * bool(
