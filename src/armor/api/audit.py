@@ -142,7 +142,7 @@ class Audit(Result):
 def audit(*domains: str | Domain, log: Any = None, executor: Any = None, **options: Any) -> Audit:
     """Run methods on many logs from these domains, or from a model fitted to `log`.
 
-    The keywords are the fields of `Schedule` and `Question`. `method` may also map names of your own
+    The keywords are the fields of `Schedule` and `Question`. `method` may also map your own names
     to keywords for `improve`, with `test="none"` to adopt whatever the search proposes. Every
     method sees the same logs, and the result does not depend on `executor`, which may be a
     Dask client.

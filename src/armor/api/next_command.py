@@ -42,7 +42,7 @@ def next_command(source: Any, log: Log, options: dict[str, Any], question: Quest
 def _job(log: Log, question: Question, ranged: bool) -> tuple[str, list[str]] | None:
     """The job and its last options, or None if the log's design rules out every one."""
     job, last = "improve", ["--out", "verdict"]
-    if log.continuous_action is not None and not (log.propensity is not None and ranged):
+    if log.continuous_action is not None and log.propensity is None:
         last = ["--search", "neural", *last]
     elif is_transitions(log):
         if not (question.gamma < 1 and question.reward_range):

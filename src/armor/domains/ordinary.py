@@ -40,7 +40,7 @@ def bandit(rng: Generator, episodes: int, lift: float) -> Columns:
 
 
 def retrained(rng: Generator, episodes: int, lift: float) -> Columns:
-    """The logger earns 0.50 until it learns a hidden feature, and then 0.66. Always A earns 0.60."""
+    """The logger earns 0.50 until it learns a hidden feature, then 0.66. Always A earns 0.60."""
     row, hidden = np.arange(episodes), rng.integers(2, size=episodes)
     greedy = np.where(row < 0.7 * episodes, rng.integers(2, size=episodes), hidden)
     b = greedy ^ coins(rng, np.full(episodes, 0.1))

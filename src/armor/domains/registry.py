@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from armor.domains.domain import Domain
-from armor.domains.features import feature_domain
+from armor.domains.features import HOSTILE_FEATURES, feature_domain
 from armor.domains.gridworld import gridworld
 from armor.domains.hostile import HOSTILE
 from armor.domains.marketing import marketing
@@ -28,6 +28,7 @@ DOMAINS: dict[str, Callable[[], Domain]] = {
     "mountain-car": mountain_car,
     "spibb-mdp": spibb_mdp,
     **HOSTILE,
+    **HOSTILE_FEATURES,
     **REPLAY_TRAPS,
 }
 
