@@ -21,7 +21,7 @@ _SHAPES = np.array([0.45, 0.25, 0.3])  # the prior chances of a line, a step and
 _WAVES = 10  # cosines in a curve
 _SWEEPS, _EM_STEPS = 4, 15
 _NEGLIGIBLE = 0.3  # of one row's noise variance, in an effect's sum of squares
-_PLAIN = 10  # a squared z score
+_OWN_EFFECT, _PLAIN = 3, 10  # squared z scores
 _MOST_PAIRED, _MOST_PRODUCTS = 30, 12
 
 
@@ -219,8 +219,11 @@ def _products(
     sums = np.array([(x * each.astype("f4")) @ x.T for each in residual * weight])
     lengths = (x**2 * weight.astype("f4")) @ (x**2).T + 1e-9
     scores = (np.sum(sums.astype(np.float64) ** 2, axis=0) / lengths)[first, second]
+    # A pair is likelier, one among fewer, if both its columns have effects of their own.
+    own = np.array([columns[place].explained > _OWN_EFFECT * noise for place in places])
+    rivals = np.where(both := own[first] & own[second], both.sum() + 2, len(first) + 4)
     terms = []
-    for pair in np.argsort(-scores)[:_MOST_PRODUCTS]:
+    for pair in np.argsort(2 * np.log(rivals) - scores / noise)[:_MOST_PRODUCTS]:
         one, other = first[pair], second[pair]
         product = (x[one] * x[other]).astype(np.float64)
         mean = weight @ product / len(weight)
@@ -229,7 +232,7 @@ def _products(
         slope = residual @ (weight * product) / length
         squares = np.array([length * slope @ slope / noise])
         kept, evidence = _evidence(prior.sizes, np.ones(1), squares, len(slope))
-        odds = prior.start * np.exp(np.minimum(evidence[:, 0], 200)) / (len(first) + 4)
+        odds = prior.start * np.exp(np.minimum(evidence[:, 0], 200)) / rivals[pair]
         if odds.sum() < 0.3:
             break
         slope *= odds @ kept[:, 0] / (1 + odds.sum())

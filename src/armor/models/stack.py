@@ -1,7 +1,7 @@
 """The default regression on features: an additive model and boosted trees, stacked.
 
 The additive model needs the least data. The trees, which find interactions, get the weight that
-their held-out predictions have earned.
+their held-out predictions have earned, and are not grown if the residuals show no interaction.
 """
 
 from dataclasses import replace
@@ -20,6 +20,9 @@ _FEWEST_BOOSTED = 500  # rows
 _AMPLE = 30_000  # rows; with more, one held-out fold is enough
 _MOST_BOOSTED = 2_500_000  # rows × columns
 _MOST_OUTPUTS = 6  # for trees, which take them one at a time
+_MOST_LEADING = 8  # columns, among whose pairs a missed pattern is sought
+_PLAINLY = 3.5  # standard deviations, for such a pattern
+_WORTH_TREES = 0.01  # of the variance that the additive model explains
 _DOUBT = 0.8  # standard errors, taken off the trees' weight
 
 
@@ -35,9 +38,11 @@ def fit_ensemble(
     places, additive = _additive(coded, targets, weight)
     shares, grown = np.zeros(len(intercept)), list[Tree]()
     if trees and coded.size >= _FEWEST_BOOSTED and len(intercept) <= _MOST_OUTPUTS:
-        rows = np.arange(0, coded.size, 1 + coded.size * len(places) // _MOST_BOOSTED)
-        sample = coded.take(rows), targets[rows], weight[rows], fold[rows]
-        shares, grown = _boosted(*sample, places, scale)
+        chance = _MOST_BOOSTED / (coded.size * len(places))
+        rows = np.flatnonzero(np.random.default_rng(0).random(coded.size) < chance)
+        coded, targets, weight = coded.take(rows), targets[rows], weight[rows]
+        if _misses_much(additive, coded.select(places), targets, weight):
+            shares, grown = _boosted(coded, targets, weight, fold[rows], places, scale)
     kept = scale * (1 - shares)
     terms = (
         Term(tuple(places[p] for p in term.inputs), (term.tables[0] * kept, *term.tables[1:]))
@@ -52,6 +57,38 @@ def _additive(coded: Coded, targets: Floats, weight: Floats) -> tuple[list[int],
     weight, count = weight / weight.mean(), len(coded.codings)
     places = _screened(coded, targets, weight) if count > _MOST_COLUMNS else [*range(count)]
     return places, fit_additive(coded.select(places), targets, weight, count - len(places))
+
+
+def _misses_much(additive: Additive, coded: Coded, targets: Floats, weight: Floats) -> bool:
+    """Whether trees are worth trying: two columns interact, or their residuals show a pattern.
+
+    Trees split first on a column with an effect of its own, so only pairs with one count.
+    """
+    fitted = additive.predict(coded)
+    weighted = (targets - fitted).T * weight
+    squares = np.sum(weighted**2, axis=0)
+    worth = _WORTH_TREES * np.sum(fitted.var(axis=0)) * squares.size / (squares.mean() + 1e-300)
+    effects = {term.inputs[0]: term.tables[0] for term in additive.terms if len(term.inputs) == 1}
+    if any(len(term.inputs) > 1 and {*term.inputs} <= {*effects} for term in additive.terms):
+        return True
+    quarters = []
+    for place, (coding, codes) in enumerate(zip(coded.codings, coded.codes, strict=True)):
+        ranked = coding.labels and place in effects
+        order = np.argsort(effects[place][:, 0]) if ranked else np.arange(coding.size)
+        counts = np.bincount(codes, minlength=coding.size)[order]
+        quarter = np.empty(coding.size, dtype=np.uint8)
+        quarter[order] = 4 * (np.cumsum(counts) - counts / 2) // (coded.size + 1)
+        quarters.append(quarter.take(codes))
+    strongest = sorted(effects, key=lambda p: -effects[p].take(coded.codes[p], axis=0).var())
+    for first in strongest[:_MOST_LEADING]:
+        for second in range(len(quarters)) if first == strongest[0] else strongest[:_MOST_LEADING]:
+            cell = (4 * quarters[first] + quarters[second]).astype(np.int64)
+            noise = np.bincount(cell, squares)
+            sums = np.array([np.bincount(cell, each) for each in weighted])[:, noise > 0]
+            excess = len(sums) * (np.sum(sums**2 / noise[noise > 0]) - sums.shape[1])
+            if excess > max(_PLAINLY * np.sqrt(2 * sums.size), len(sums) * worth):
+                return True
+    return False
 
 
 def _boosted(

@@ -11,16 +11,9 @@ from armor.inference.tuning import FittedTest
 from armor.logs.log import Log
 from armor.logs.orders import folds
 from armor.logs.split import unit_offsets
+from armor.models.encoding import states_repeat
+from armor.search import tuning
 from armor.search.task import Proposal, Search, Task, proposals_of
-
-_FOLDS = 3
-_FEWEST_TO_COMPARE = 60  # units
-_HEAD_START = 0.2  # standard errors, for the likeliest search
-_DECISIVE = 2  # a lead that further folds would not overturn
-_DOUBT = 0.4  # in what a search expects, as a share of it
-_GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
-_SAFE_START = 3.5  # margins
-_LAST_PROPOSALS = 5
 
 FitTests = Callable[[Log], Sequence[FittedTest]]
 
@@ -29,7 +22,7 @@ def propose(
     task: Task, searches: Mapping[str, Search], tests: Sequence[FittedTest], fit: FitTests
 ) -> list[Candidate]:
     """The candidates to test, the mildest first."""
-    enough = len(unit_offsets(task.log)) > _FEWEST_TO_COMPARE
+    enough = len(unit_offsets(task.log)) > tuning.FEWEST_TO_COMPARE
     name = _best(task, searches, fit) if enough and len(searches) > 1 else next(iter(searches))
     weight = _guard_weight(task, searches[name], fit) if enough and len(tests) > 1 else 0
     progress.stage(f"Searching ({name})")
@@ -38,7 +31,7 @@ def propose(
 
 
 def _fold(task: Task, fold: int) -> tuple[Task, Log]:
-    held_out = folds(task.log, _FOLDS, task.question.seed) == fold
+    held_out = folds(task.log, tuning.FOLDS, task.question.seed) == fold
     rest = task.log.take(np.flatnonzero(~held_out))
     return replace(task, log=rest, more=None), task.log.take(np.flatnonzero(held_out))
 
@@ -49,7 +42,7 @@ def _best(task: Task, searches: Mapping[str, Search], fit: FitTests) -> str:
     Those figures are noisy, so each is pulled towards what the search itself expected.
     """
     seen, expected, variance = np.zeros((3, len(searches)))
-    for fold in progress.track(range(_FOLDS), "Comparing searches"):
+    for fold in progress.track(range(tuning.FOLDS), "Comparing searches"):
         rest, held_out = _fold(task, fold)
         rest, test = replace(rest, most_rungs=2), fit(rest.log)[0]
         unchanged = 0 if test.claim.benchmark is None else test.weigh(task.baseline, held_out).gain
@@ -60,10 +53,10 @@ def _best(task: Task, searches: Mapping[str, Search], fit: FitTests) -> str:
                 expected[place] += proposal.expected_gain or 0
                 variance[place] += evidence.standard_error**2
         prior, observed = np.array([expected, seen]) / np.sqrt(np.maximum(variance, 1e-300))
-        doubt = (_DOUBT * np.abs(prior) + _DOUBT) ** 2
+        doubt = (tuning.DOUBT * np.abs(prior) + tuning.DOUBT) ** 2
         merit = prior + doubt / (doubt + 1) * (observed - prior)
-        merit[0] += _HEAD_START
-        if np.diff(np.sort(merit))[-1] > _DECISIVE:
+        merit[0] += tuning.HEAD_START
+        if np.diff(np.sort(merit))[-1] > tuning.DECISIVE:
             break
     return list(searches)[int(np.argmax(merit))]
 
@@ -93,24 +86,38 @@ def _guard_weight(task: Task, search: Search, fit: FitTests) -> float:
             best = max(best, min(room * growth - 1.5, 0) or weighed[0].gain)
         return best
 
-    return max(progress.track(_GUARD_WEIGHTS, "Weighing guardrails"), key=promise)
+    return max(progress.track(tuning.GUARD_WEIGHTS, "Weighing guardrails"), key=promise)
 
 
 def _start(proposals: Sequence[Proposal], tests: Sequence[FittedTest]) -> int:
     """The boldest proposal that is safe to pass, or else about the likeliest to."""
     plain = len(tests) == 1 and tests[0].claim.benchmark is None
-    start, best = 0, -np.inf
-    for place, proposal in enumerate(proposals if len(proposals) > 1 else ()):
+
+    def room_of(proposal: Proposal) -> float:
         previews = [test.preview(proposal.policy) for test in tests]
         if plain and proposal.expected_gain is not None:
             # The training episodes flatter a policy fitted to them, and so may its own model.
             previews = [replace(previews[0], gain=min(previews[0].gain, proposal.expected_gain))]
-        room = min(test.room(preview) for test, preview in zip(tests, previews, strict=True))
-        best = max(best, room)
-        if room >= min(max(_SAFE_START, best / 2), best - 0.05 * abs(best)):
+        return min(test.room(preview) for test, preview in zip(tests, previews, strict=True))
+
+    if len(proposals) <= 1:
+        return 0
+    train = tests[0].train
+    one_step = train.steps == train.episodes
+    if (
+        plain
+        and one_step
+        and not states_repeat(train)
+        and room_of(proposals[-1]) >= tuning.SAFE_START
+    ):
+        return len(proposals) - 1
+    start, best = 0, -np.inf
+    for place, proposal in enumerate(proposals):
+        best = max(best, room := room_of(proposal))
+        if room >= min(max(tuning.SAFE_START, best / 2), best - 0.05 * abs(best)):
             start = place
             # A path's last proposals lean on rare pairs, whose risk no training episode shows.
-            if room >= _SAFE_START and place >= len(proposals) - _LAST_PROPOSALS:
+            if room >= tuning.SAFE_START and place >= len(proposals) - tuning.LAST_PROPOSALS:
                 break
         elif best > 0:
             break

@@ -9,10 +9,6 @@ from armor.policies.table import everywhere
 from armor.search import tuning
 from armor.search.task import Task
 
-_FEWEST_EFFECTIVE = 10  # episodes; with fewer, a policy is not worth a share of δ
-_FEW = 8  # with more, choosing on a training part can beat sharing δ
-_AMPLE = 1_000_000  # episodes; with more, a search finds a good constant by itself
-
 
 def delta_share(pilot: Task) -> float:
     """The share of δ that the constants take from the search."""
@@ -25,12 +21,13 @@ def suffice(found: list[Candidate], task: Task) -> bool:
     log = task.log
     stateless = not log.state.names and log.steps == log.episodes and not task.baseline.columns
     alone = len(task.baseline.keys) == 1 and task.baseline.keys[0] in task.known_actions
-    return stateless and 0 < len(task.known_actions) - alone <= len(found) <= _FEW
+    return stateless and 0 < len(task.known_actions) - alone <= len(found) <= tuning.FEW_CONSTANTS
 
 
 def constants(task: Task) -> list[Candidate]:
     """Those that differ from the baseline and whose weights are not hopeless."""
-    if task.test_episodes > _AMPLE or not task.log.actions:
+    ample = tuning.AMPLE_TRAINING if has_measurements(task.log) else tuning.AMPLE_FOR_CONSTANTS
+    if task.test_episodes > ample or not task.log.actions:
         return []
     log = task.log
     logger, baseline = log.choices(task.logger), log.choices(task.baseline)
@@ -51,6 +48,6 @@ def constants(task: Task) -> list[Candidate]:
         chance = np.where(applies, chances[logger.cell, log.actions.index(key)], 1)
         log_weights = -run_sums(np.log(np.maximum(chance, 1e-300)), log.offsets)
         mean_square = np.mean(np.exp(np.minimum(log_weights, 100)))
-        if task.test_episodes / mean_square >= _FEWEST_EFFECTIVE:
+        if task.test_episodes / mean_square >= tuning.FEWEST_EFFECTIVE:
             candidates.append(Candidate(f"always {' + '.join(key)}", policy))
     return candidates

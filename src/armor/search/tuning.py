@@ -23,3 +23,18 @@ PART_WAY = 0.55  # of the greedy policy's expected gain, for the policy whose va
 CONSTANTS_SHARE, CONSTANTS_SHARE_ON_FEATURES = 0.5, 0.25  # of δ
 TRAIN_SHARE_ON_FEATURES, TRAIN_SHARE_OVER_STEPS = 0.5, 0.3
 AMPLE_TRAINING = 400_000  # steps
+
+# Constant policies.
+FEWEST_EFFECTIVE = 10  # episodes; with fewer, a constant is not worth a share of δ
+FEW_CONSTANTS = 8  # with more, choosing on a training part can beat sharing δ
+AMPLE_FOR_CONSTANTS = 1_000_000  # episodes; with more, a search finds a good constant by itself
+
+# Choosing among searches, and where on a path the test starts.
+FOLDS = 3
+FEWEST_TO_COMPARE = 60  # units
+HEAD_START = 0.2  # standard errors, for the likeliest search
+DECISIVE = 2  # a lead that further folds would not overturn
+DOUBT = 0.4  # in what a search expects, as a share of it
+GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
+SAFE_START = 3.5  # margins
+LAST_PROPOSALS = 5
