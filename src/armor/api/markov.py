@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from armor.api.held_out import held_out
 from armor.api.method import Method
-from armor.api.replay import AMPLE_TRAIN_SHARE, TRAIN_SHARE, Replay
+from armor.api.replay import AMPLE_TRAIN_SHARE, Replay
 from armor.errors import InputError
 from armor.inference.certificate import ASSUMPTIONS, ROW_ASSUMPTION, Markov, certify
 from armor.inference.claim import Claim
@@ -30,6 +30,7 @@ from armor.search.task import Task, proposals_of
 
 _CERTIFICATE_SHARE = 0.05  # of δ, beside replay; its bound depends little on that
 _WITH_ROWS = 0.5  # where riders are few
+_MODEL_TRAIN_SHARE = 0.5
 _GUARDRAILS = "What is assumed of the reward holds for each guardrail too."
 
 
@@ -142,13 +143,13 @@ def _approximate(
 ) -> tuple[list[Finding], list[str]]:
     """On a table of states: replay where it is sure to pass, and else a held-out model."""
     claim, checks, replay = claims[0], None, None
-    if log.one_step or not states_repeat(log):
+    if log.one_step or method.confounding is not None or not states_repeat(log):
         return held_out(log, claims, method, given)
     with suppress(InputError):  # the model needs no range, and allows for clusters
         checks = Stationarity(log, Tabular.numbering(log, claim.question.horizon))
         if not (given or method.search):
             # Both tests have the same training part, which alone chooses between them.
-            method = replace(method, train_share=method.train_share or TRAIN_SHARE)
+            method = replace(method, train_share=method.train_share or _MODEL_TRAIN_SHARE)
             ready = MarkovLog.of(log, claims, markov.value_range).replayable
             if ready and ready.design.in_time_order == log.design.in_time_order:
                 replay = Replay.planned(ready, claims, method, None, markov.value_range)

@@ -21,7 +21,7 @@ from armor.search.registry import named_search
 from armor.search.replay import ReplaySearch
 from armor.search.task import Task, proposals_of
 
-TRAIN_SHARE, AMPLE_TRAIN_SHARE = 0.5, 0.72
+TRAIN_SHARE, AMPLE_TRAIN_SHARE = 0.45, 0.72
 # The training part grows to each next share if it expects to pass by this many margins. Riders of a
 # baseline that is not the logger ask more of the test part.
 _SHARES = ((0, TRAIN_SHARE), (1.6, AMPLE_TRAIN_SHARE))

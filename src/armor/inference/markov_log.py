@@ -63,23 +63,31 @@ class MarkovLog:
         design = Design(logger="changed" if changed else "fixed", in_time_order=in_order)
         return cls(checks, replace(log, design=design))
 
+    @property
+    def why_not_replayable(self) -> tuple[str, str]:
+        """The problem, and its cure."""
+        if self.checks.log.design.logger == "changed" or self.checks.logger_changed:
+            return (
+                "The logger changes along the log, so it may have been learning.",
+                "Give --time and a fixed --baseline. If the rows are merely sorted, give --time.",
+            )
+        if self.checks.seen.are_rows:
+            return (
+                "These rows do not follow one from another, so replay cannot read them.",
+                "Name their episodes with --episode, or give one run in the order of time.",
+            )
+        return "The log has only one short episode.", "Log more."
+
     def obstacle(self, claim: Claim) -> InputError:
-        """Why neither test applies."""
-        log = self.checks.log
-        if log.design.logger == "changed" or self.checks.logger_changed:
-            problem = "The logger changes along the log, so it may have been learning."
-            cure = "If the rows are merely sorted, or to keep them in order, give --time."
-        elif self.checks.seen.are_rows:
-            problem = "These rows do not follow one from another, so replay cannot read them."
-            cure = "Or name their episodes with --episode, or sort one run by time."
-        else:
-            problem, cure = "The log has only one episode.", "Or log more."
-        needs = "a --baseline that you give in full, and a candidate that does not defer"
+        """Why neither replay nor the certificate applies."""
+        needs = "the baseline's and any candidate's chances in every state, as --baseline FILE"
         if claim.benchmark is not None:
-            needs = "a baseline, with --margin or --tolerated-loss in place of a fixed value"
-        return InputError(
-            problem, f"The certificate can judge it against {needs}. {cure}", file=log.source.name
-        )
+            needs = "--margin or --tolerated-loss in place of a fixed value"
+        problem, cure = self.why_not_replayable
+        if self.replayable:
+            problem, cure = "Replay needs a baseline that owes nothing to the log.", "Leave it out."
+        cure += f" Or let the certificate judge, which needs {needs}."
+        return InputError(problem, cure, file=self.checks.log.source.name)
 
 
 def _check_states_repeat(log: Log, seen: Tabular) -> None:

@@ -31,7 +31,7 @@ from armor.policies.base import Policy
 from armor.policies.layered import laid_over
 from armor.policies.table import TablePolicy
 
-PILOT_SHARE = 0.15  # of a log, to set up the replay of a policy that was fixed in advance
+PILOT_SHARE = 0.2  # of a log, to set up the replay of a policy that was fixed in advance
 _REHEARSED_STEPS = 100_000
 _MOST_REHEARSED = 2000  # pairs of riders
 _FLATTERY = 1.05  # the episodes that chose a policy understate its scores' spread

@@ -29,6 +29,7 @@ _WORTH_A_TEST = 1.02  # times the expected gain of the candidate before
 _HOPELESS, _SAFE = 0.6, 2.2  # margins
 _MOST_OF_THE_GAIN = 0.93
 _BUDGET = 8  # squared standard errors, which the certificate gives up at each pair at the least
+_AS_LIKELY = 0.06  # of the most room
 _MOST_CANDIDATES = 4
 
 
@@ -139,7 +140,7 @@ def _is_over(path: list[Point]) -> bool:
 def _ladder(path: list[Point]) -> list[Point]:
     """From the boldest policy that is safe to pass, or about the likeliest to, to the best."""
     most = max(point.room for point in path)
-    likely = [point for point in path if point.room >= min(_SAFE, most - 0.03 * abs(most))]
+    likely = [point for point in path if point.room >= min(_SAFE, most - _AS_LIKELY * abs(most))]
     ladder = [max(likely, key=lambda point: point.gain)]
     for point in path[path.index(ladder[0]) + 1 :]:
         better = point.gain > ladder[-1].gain + (_WORTH_A_TEST - 1) * abs(ladder[-1].gain)
