@@ -23,6 +23,11 @@ class Methods:
         The estimator that --bound is applied to: by default is, or dr for an approximate bound.
     approximate
         Give large-sample bounds, which need no range; and estimate propensities if none are logged.
+    markov
+        Assume that the state columns are a Markov state, and bound by replay, with no propensities.
+    confounding
+        With --approximate, widen the bounds for an unlogged factor that multiplies or divides the
+        odds of each action by up to this much.
     model
         The value model: auto, table, linear or boosting. In Python, any scikit-learn regressor too.
     q
@@ -54,6 +59,8 @@ class Methods:
     bound: str | None = None
     bound_on: str | None = None
     approximate: bool = False
+    markov: bool = False
+    confounding: float | None = None
     model: Any = "auto"
     q: Any = None
     propensity_model: Any = None

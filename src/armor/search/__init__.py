@@ -1,27 +1,23 @@
 """Proposers. A search sees only training episodes and may use any heuristic.
 
-Give one to `improve` as `search=`. Names load on first use.
+Give one to `improve` as `search=`.
 """
 
-from importlib import import_module
-from typing import Any
+from armor.search.armor import Armor
+from armor.search.hcpi import Hcpi
+from armor.search.penalised import RewardAdjusted, Robust
+from armor.search.registry import SEARCHES
+from armor.search.spibb import SoftSpibb, Spibb
+from armor.search.task import Proposal, Task
 
-_HOMES = {
-    "SEARCHES": "registry",
-    "Task": "task",
-    "Proposal": "task",
-    "Armor": "armor",
-    "Hcpi": "hcpi",
-    "Spibb": "spibb",
-    "SoftSpibb": "spibb",
-    "RewardAdjusted": "penalised",
-    "Robust": "penalised",
-}
-
-__all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"armor.search.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'armor.search' has no attribute {name!r}")
+__all__ = [
+    "SEARCHES",
+    "Armor",
+    "Hcpi",
+    "Proposal",
+    "RewardAdjusted",
+    "Robust",
+    "SoftSpibb",
+    "Spibb",
+    "Task",
+]
