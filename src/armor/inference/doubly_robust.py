@@ -191,7 +191,7 @@ def _effective(total: float, squares: float) -> float:
 
 
 def _unmet(log: Log, choices: Choices, ratio: Floats, presence: Floats) -> tuple[float, float]:
-    """How much of a policy rests on weights far larger than any in the log, and the largest.
+    """How much of a policy rests on weights far above all but a few in the log; the largest.
 
     Where the logged action had propensity p, the policy's other actions would have weighed at least
     their probability over 1 − p. Such steps can lose no more than their share of the policy.
@@ -199,5 +199,5 @@ def _unmet(log: Log, choices: Choices, ratio: Floats, presence: Floats) -> tuple
     taken = choices.over(log.actions)[choices.cell, log.action]
     elsewhere, room = 1 - taken - choices.defer[choices.cell], 1 - logged_propensity(log)
     weight = np.divide(elsewhere, room, np.zeros(log.steps), where=room > 0)
-    heavy = weight > _FAR_HEAVIER * max(ratio.max(), 1)
+    heavy = weight > _FAR_HEAVIER * max(np.partition(ratio, -_UNSEEN_EVENTS)[-_UNSEEN_EVENTS], 1)
     return float((presence * elsewhere) @ heavy), float(weight.max())
