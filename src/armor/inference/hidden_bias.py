@@ -71,7 +71,7 @@ class _Branch:
     """Steps × actions of chances that lead from one copy of the cells to another.
 
     Its groups of outcomes are the pairs, and then the whole cells. A cell stands in for actions
-    that it never saw, and adds the spread that a pair of n steps hides, which is 1/n of it.
+    that it never saw, and for those seen too seldom to show any spread.
     """
 
     def __init__(
@@ -95,15 +95,19 @@ class _Branch:
         wanted = np.column_stack([np.bincount(steps.cell, each) for each in self.table.T])
         mass = wanted[cell, action] / steps.visits[cell]
         doubt = mass - np.bincount(pair, self.kept) / steps.visits[cell]
+        squares = [
+            np.bincount(g, each**2) for g, each in zip((pair, steps.cell), self.shares, strict=True)
+        ]
+        mass, doubt = mass - doubt * squares[0] ** 2, doubt * (1 - squares[0] ** 2)
         unseen = wanted.sum(axis=1) / steps.visits - np.bincount(cell, mass)
-        hidden = np.bincount(cell, doubt * np.bincount(pair, self.shares[0] ** 2))
         following = steps.following[example]
         groups = np.concatenate([pair[example], len(cell) + steps.cell[example]])
         reward = np.bincount(outcome, steps.reward) / np.bincount(outcome)
         return {
             "state": self.source * cells + np.concatenate([cell, np.arange(cells)]),
             "mass": np.concatenate([mass, unseen]),
-            "doubt": np.concatenate([doubt, unseen + hidden]),
+            "doubt": np.concatenate([doubt, unseen]),
+            "count": 1 / np.concatenate(squares),
             "group": place * (len(cell) + cells) + groups,
             "share": np.concatenate([np.bincount(outcome, each) for each in self.shares]),
             "reward": np.tile(self.sign * reward, 2),

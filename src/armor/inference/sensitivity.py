@@ -17,23 +17,29 @@ from scipy import sparse
 from armor.kernel.arrays import Floats, Ints
 
 _BLOCKS = 8  # far from the end, the worst reweighting is kept for this fraction of the steps to go
+_PEAK_HEIGHT, _PEAK_WIDTH = 0.78, 0.6  # in standard errors: enough to undo a normal miss
 
 
 def worst_shares(
-    group: Ints, share: Floats, worth: Floats, strength: float
+    group: Ints, share: Floats, worth: Floats, strength: float, count: Floats
 ) -> tuple[Floats, Floats]:
-    """Each outcome's share in its group's worst case, and a loss whose mean is what that costs.
+    """Each outcome's share in its group's worst case, and a loss whose mean is about its cost.
 
-    Groups are numbered from 0 without a gap, and the shares of each sum to 1.
+    Groups are numbered from 0 without a gap, and the shares of each sum to 1. The worst chance of
+    an outcome or less exceeds its logged chance most at the tail's edge. Shares from a `count` of
+    steps miss that peak by chance, which would flatter the worst case, so the peak is raised.
     """
     order = np.argsort(group + (worth - worth.min()) / (2 * np.ptp(worth) + 1e-300))
-    reached, tail = np.cumsum(share[order]), 1 / (1 + strength)
-    lowest = np.empty_like(share)
-    lowest[order] = np.clip(group[order] + tail - reached + share[order], 0, share[order])
-    quantile = worth[order[np.searchsorted(reached, np.arange(group.max() + 1) + tail)]]
+    own, reached, tail = group[order], np.cumsum(share[order]), 1 / (1 + strength)
+    below, noise = reached - own, np.sqrt(tail * (1 - tail) / count)[own] + 1e-100
+    peak = _PEAK_HEIGHT * noise * np.exp(-(((below - tail) / (_PEAK_WIDTH * noise)) ** 2) / 2)
+    chance = np.minimum(strength * below, 1 - (1 - below) / strength)
+    chance = np.clip(chance + (strength - 1 / strength) * peak, 0, 1)
+    worst = np.empty_like(share)
+    worst[order] = np.diff(np.maximum.accumulate(own + chance), prepend=0)
+    quantile = worth[order[np.searchsorted(reached, np.arange(len(count)) + tail)]]
     excess = worth - quantile[group]
-    loss = excess * np.where(excess > 0, 1 - 1 / strength, 1 - strength)
-    return share / strength + (strength - 1 / strength) * lowest, loss
+    return worst, excess * np.where(excess > 0, 1 - 1 / strength, 1 - strength)
 
 
 class WorstCase(NamedTuple):
@@ -57,6 +63,7 @@ class Process:
     state: Ints  # by group
     mass: Floats  # its chance
     doubt: Floats  # the chance that it stands in for what the log did not see
+    count: Floats  # of the steps that show it
 
     group: Ints  # by outcome
     share: Floats
@@ -69,7 +76,7 @@ class Process:
         values, stages = np.zeros(size), []
         for length in _blocks(self.horizon):
             worth = self.reward + self.gamma * values[self.following]
-            worst, loss = worst_shares(group, share, worth, strength)
+            worst, loss = worst_shares(group, share, worth, strength, self.count)
             chance = mass * share + doubt * (worst - share)
             moves = sparse.coo_array((self.gamma * chance, (state, self.following)), (size, size))
             chain = moves.tocsr() if length > 2 else moves
