@@ -71,6 +71,8 @@ NAMES = {
         lambda frame: pd.DataFrame({"email": frame.age <= 40, "call": frame.age > 40}),
         lambda row: "call" if row[1] > 40 else "email",
         lambda row: {"call": row[1] > 40, "email": row[1] <= 40},
+        lambda row: {"call": 1} if row[1] > 40 else "email",
+        lambda row: "call" if row[1] > 40 else {"email": 1},
         Older(**NAMES),
     ],
 )

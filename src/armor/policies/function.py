@@ -72,33 +72,40 @@ class Called(Policy):
     def answers(self, rows: Rows) -> Floats:
         known = _answered.setdefault(rows, WeakKeyDictionary())
         if self not in known:
-            answers = self._asked(rows)
-            # An answer that leans on other rows can see the future, which breaks every bound.
-            # Rows with like answers, asked alone and backwards, expose ranks, means and shifts.
-            some = np.argsort(answers[:, 0], kind="stable")[: rows.size // 2][:_ASKED_AGAIN][::-1]
-            if len(some) > 1 and not np.allclose(
-                self._asked(rows.take(some)), answers[some], rtol=1e-3, atol=1e-3
-            ):
-                raise InputError(
-                    f"What {model_name(self.model)} does in a row depends on the other rows, or "
-                    "on chance.",
-                    "Fix any cut-offs beforehand, and return chances in place of random draws.",
-                )
-            known[self] = answers
+            try:
+                answer = self._asked(rows)
+            except Exception as error:  # the user's code may raise anything
+                known[self] = self.read(self._row_by_row(rows, error), rows.size)
+            else:
+                known[self] = self._checked(self.read(answer, rows.size), rows)
         return known[self]
 
-    def _asked(self, rows: Rows) -> Floats:
+    def _asked(self, rows: Rows) -> Any:
         function, owner = _function(self.model), _owner(self.model)
         fitted_to_array = not fitted_columns(self.model) and any(
             hasattr(owner, name) for name in ("n_features_in_", "observation_shape")
         )
-        try:
-            answer = function(self._array(rows) if fitted_to_array else self._frame(rows))
-            if np.ndim(answer) == 0 or len(answer) != rows.size:
-                raise ValueError(f"it did not give one answer for each of {rows.size:,} rows")
-        except Exception as error:  # the user's code may raise anything
-            answer = self._row_by_row(rows, error)
-        return self.read(answer, rows.size)
+        answer = function(self._array(rows) if fitted_to_array else self._frame(rows))
+        if np.ndim(answer) == 0 or len(answer) != rows.size:
+            raise ValueError(f"it did not give one answer for each of {rows.size:,} rows")
+        return answer
+
+    def _checked(self, answers: Floats, rows: Rows) -> Floats:
+        """An answer that leans on other rows can see the future, which breaks every bound.
+
+        Rows with like answers, asked again alone and backwards, expose ranks, means and shifts.
+        """
+        some = np.argsort(answers[:, 0], kind="stable")[: rows.size // 2][:_ASKED_AGAIN][::-1]
+        if len(some) < 2:
+            return answers
+        again = self.read(self._asked(rows.take(some)), len(some))
+        if not np.allclose(again, answers[some], rtol=1e-3, atol=1e-3):
+            raise InputError(
+                f"What {model_name(self.model)} does in a row depends on the other rows, or on "
+                "chance.",
+                "Fix any cut-offs beforehand, and return chances in place of random draws.",
+            )
+        return answers
 
     def _row_by_row(self, rows: Rows, error: Exception) -> list[Any]:
         try:
@@ -137,8 +144,8 @@ class FunctionPolicy(Called):
     def read(self, answer: Any, size: int) -> Floats:
         table, width = np.zeros((size, len(self.own_keys))), len(self.action_columns)
         names = list(getattr(answer, "columns", ()))
-        first = next(iter(answer), None)
-        if isinstance(first, Mapping | tuple) and not names:
+        listed = answer if isinstance(answer, list) else [next(iter(answer), None)]
+        if not names and any(issubclass(kind, Mapping | tuple) for kind in {*map(type, listed)}):
             for row, own in zip(table, answer, strict=True):
                 for action, chance in own.items() if isinstance(own, Mapping) else [(own, 1)]:
                     row[self._place(_key(action))] += chance
