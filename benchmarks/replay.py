@@ -117,9 +117,7 @@ def hostile(*, logs: int = 1000, episodes: int = 1000, first_seed: int = 5000):
         given, searched = [], []
         for seed in range(first_seed, first_seed + logs):
             log, options = make(episodes, seed)
-            bold = {"state": ["start", "door", "hall"], "action": ["bold", "usual", "usual"]}
-            bold = bold if name in ("two periods", "rising tide") else "always:bold"
-            given.append(outcome(log, candidate=bold, **options))
+            given.append(outcome(log, candidate="always:bold", **options))
             searched.append(outcome(log, **options))
         counts = [each.count(kind) for each in (given, searched) for kind in ("adopted", "refused")]
         rows.append([name, logs, *counts])

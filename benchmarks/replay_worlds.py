@@ -9,7 +9,7 @@ import numpy as np
 
 from armor import read_log
 from armor.domains.domain import Domain, Outcomes, numbered_actions, numbered_states
-from armor.domains.replay_traps import slow_losses, time_limit
+from armor.domains.replay_traps import slow_losses
 from armor.models.counts import END
 from armor.models.mdp import greedy
 
@@ -97,32 +97,32 @@ def bare(log):
     return replace(log, propensity=None, logging_policy=None)
 
 
-def two_steps(first, second, reward, **more):
-    """Episodes of an action in "start" and a forced one in the state that it led to."""
-    count = len(first)
+def two_steps(bold, room, reward, **more):
+    """Episodes of an action in "start", and another in the room that it led to."""
+    count = len(room)
     columns = {
         "episode": np.repeat(np.arange(count), 2),
         "step": np.tile([0, 1], count),
-        "state": np.column_stack([np.full(count, "start"), second]).ravel(),
-        "action": np.column_stack([np.where(first, "bold", "usual"), ["usual"] * count]).ravel(),
+        "state": np.column_stack([np.full(count, "start"), room]).ravel(),
+        "action": np.where(bold, "bold", "usual").T.ravel(),
         "reward": np.column_stack([np.zeros(count), reward]).ravel(),
     }
     return read_log(columns | {name: np.repeat(values, 2) for name, values in more.items()})
 
 
 def two_periods(episodes, seed):
-    """Bold leads to the door only while the door pays little. It loses in both periods."""
-    rng, late = np.random.default_rng(seed), np.arange(episodes) >= episodes // 2
-    bold = rng.random(episodes) < 0.2
-    door = rng.random(episodes) < np.where(bold, ~late, 0.3 * late)
-    paid = rng.random(episodes) < np.where(door, np.where(late, 1.0, 0.15), 0.2)
-    return two_steps(bold, np.where(door, "door", "hall"), paid), {"return_range": (0, 1)}
+    """Bold finds the vault early on, but opens it only later. Always bold loses in both periods."""
+    rng, late = np.random.default_rng(seed), np.arange(2 * episodes) >= episodes
+    bold = rng.random((2, len(late))) < 0.3
+    vault = rng.random(len(late)) < np.where(bold[0], ~late, 0.5 * late)
+    paid = rng.random(len(late)) < np.where(vault & bold[1], np.where(late, 1, 0.15), 0.2)
+    return two_steps(bold, np.where(vault, "vault", "hall"), paid), {"return_range": (0, 1)}
 
 
-def rising_tide(episodes, seed):
-    """Bold does nothing, but the logger favours it more as the rewards rise."""
+def rising_tide(episodes, seed, rise=0.15):
+    """Bold does nothing, and grows scarce as the rewards rise, so its riders are served later."""
     rng, time = np.random.default_rng(seed), np.arange(episodes) / episodes
-    bold, paid = rng.random((2, episodes)) < 0.2 + 0.6 * time
+    bold, paid = rng.random((2, episodes)) < 0.6 - 0.55 * time, rng.random(episodes) < rise * time
     log = two_steps(bold, np.full(episodes, "hall"), paid, time=np.arange(episodes))
     return log, {"return_range": (0, 1), "baseline": "always:usual"}
 
@@ -144,7 +144,7 @@ def cut_off(episodes, seed):
 
 def reads_the_step(episodes, seed):
     """The logger borrows mostly on the last step, when that is free. Borrowing more loses."""
-    rng, world = np.random.default_rng(seed), time_limit()
+    rng = np.random.default_rng(seed)
     bold = np.zeros((episodes, 5), dtype=bool)
     bold[:, 4] = rng.random(episodes) < 0.9
     bold[:, [0, 2]] = rng.random((episodes, 2)) < 0.1
@@ -152,7 +152,8 @@ def reads_the_step(episodes, seed):
     state[:, [1, 3]] = 2 - bold[:, [0, 2]]
     columns = {"episode": np.repeat(np.arange(episodes), 5), "step": np.tile(range(5), episodes)}
     columns |= {"state": state.ravel(), "action": np.where(bold, "bold", "usual").ravel()}
-    return read_log(columns | {"reward": (bold - 1.2 * (state == 1)).ravel()}), world.declared
+    columns["reward"] = (bold - 1.2 * (state == 1)).ravel()
+    return read_log(columns), {"horizon": 5, "return_range": (-0.4, 1)}
 
 
 # Each gives a log, and the options, for which adopting "always bold" would be wrong.

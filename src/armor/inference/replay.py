@@ -75,7 +75,7 @@ class ReplayTest:
             baseline=claim.baseline,
             follows_logger=is_logger and train.design.logger != "changed",
             paired=claim.benchmark is None,
-            in_order=train.design.in_time_order,
+            in_order=train.design.in_time_order or seen.are_rows,
             remaining=(remaining := Remaining.declared(train, claim.question, value_range)),
             to_come=_to_come(train, seen, remaining),
             states=seen.keys,
@@ -177,7 +177,7 @@ class ReplayTest:
         growth = self.episodes / train.episodes
         return Supply(
             counts=counts,
-            growth=growth * (_IN_ORDER if riders.in_order or seen.are_rows else 1),
+            growth=growth * (_IN_ORDER if riders.in_order else 1),
             shards=shards,
             logger=shares / shares.sum(axis=1, keepdims=True),
             is_declared=bool(np.all(known[visits > 0] > 0)),

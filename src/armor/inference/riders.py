@@ -21,6 +21,7 @@ from armor.tables.labels import Key, KeyIndex
 
 _TAIL = 0.002  # the discount at which riders stop, if the rest has a known range
 _STREAM = 7_919  # so that no simulation with the same seed shares the riders' draws
+_STRETCHES = 20
 _SLACK = 1e-6  # of the range
 
 
@@ -91,16 +92,15 @@ class Riders:
         to_come = np.full((size - UNKNOWN, 2), np.nan)
         final[places], to_come[places] = self.final, self.to_come
         to_come[size - 1] = np.nan
-        if self.in_order or seen.are_rows:
-            offsets = np.array([0, part.steps])
-        else:
-            offsets, pauses[places, : design.reserve.shape[1]] = part.offsets, design.reserve
+        if not self.in_order:
+            pauses[places, : design.reserve.shape[1]] = design.reserve
         if seen.are_rows:
             starts = rng.choice(places, count, p=self.shares)
         else:
             starts = seen.state[part.offsets[rng.permutation(part.episodes)[:count]]]
         rules = Rules(*self._tables(policy, seen, part), self.limit, final, self.paired)
-        steps = Steps(seen.state, part.action, seen.following, offsets)
+        stretches = _STRETCHES if self.in_order else 1
+        steps = Steps(seen.state, part.action, seen.following, part.offsets, stretches)
         by_queue = np.concatenate([np.zeros(size), pauses.ravel(), pauses.ravel()])
         rides = ride(steps, rules, starts, by_queue, Random(int(rng.integers(2**63))).random)
 

@@ -23,18 +23,20 @@ UNKNOWN = -2  # as a next state: not logged, for a reason that was fixed before 
 _TARGET = 1 / 1.15  # for a wealth that could rise to 1, but ever more slowly
 _HALVINGS = 8
 _SHRINK = 0.8
+_SETTING_OUT = 0.7  # of the stretches; the rest let the last riders finish
 
 Rider: TypeAlias = Generator[int, int, None]  # yields a queue, and is sent the place of its draw
 
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """Independent runs of steps, each in the order of time."""
+    """Runs of steps, each in the order of time. They must be independent if any may pause."""
 
     state: Ints
     action: Ints
     following: Ints  # a state, END or UNKNOWN
     offsets: Ints  # run i is steps offsets[i] to offsets[i + 1]
+    stretches: int = 1  # riders set out stretch by stretch, so that a pair's steps lie close
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,7 @@ class Dealer:
     def deal(self, queues: Ints, firsts: Ints) -> None:
         """`queues` holds each draw's queue, and −1 after each run."""
         queue_at, room, unread = queues.data, self.room, self.unread
-        unread += firsts[::-1].tolist()
+        unread[:] = firsts[::-1].tolist()
         while self.riding and (unread or self._release()):
             place = unread.pop()
             while (queue := queue_at[place]) >= 0:
@@ -154,9 +156,12 @@ def ride(
             state, action = following[path[-1]], -1
 
     pairs: list[list[list[int]]] = [[[]] * 2 for _ in starts]  # one path, until the two part
-    for paths, start in zip(pairs, starts.tolist(), strict=True):
-        dealer.start(rider(paths, 0, start))
-    dealer.deal(queues, 2 * steps.offsets[:-1] + np.arange(len(ends)))
+    waves = np.arange(len(starts)) * _SETTING_OUT * steps.stretches // len(starts)
+    firsts = 2 * steps.offsets[:-1] + np.arange(len(ends))
+    for wave, runs in enumerate(np.array_split(firsts, steps.stretches)):
+        for place in np.flatnonzero(waves == wave).tolist():
+            dealer.start(rider(pairs[place], 0, starts.item(place)))
+        dealer.deal(queues, runs)
     taken = list(chain.from_iterable(pairs))
     length = np.array([len(path) for path in taken]).reshape(-1, 2)
     stop = np.array([following[path[-1]] if path else 0 for path in taken]).reshape(-1, 2)
