@@ -1,8 +1,9 @@
 """Estimate and bound the value of one policy or several."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,28 @@ from armor.estimators.prepared import PreparedLog, target_policy
 from armor.estimators.settings import Methods
 from armor.estimators.target import Target
 from armor.evaluation import remarks
-from armor.evaluation.evaluator import Evaluator, as_costs, figures_of, negated, value_of
+from armor.evaluation.conditions import weighted_figures, with_conditions
+from armor.evaluation.confounded import widened
+from armor.evaluation.evaluator import Evaluator, Figures, as_costs, figures_of, negated, value_of
 from armor.evaluation.finite_bounds import Planned
 from armor.evaluation.intervals import bounder_for
+from armor.evaluation.replayed import evaluate_by_replay
 from armor.evaluation.result import Evaluation
 from armor.evaluation.selection import fair_choice
 from armor.evaluation.shards import sharded_figures
+from armor.inference.accounts import money_of
+from armor.inference.certificate import Markov
+from armor.inference.claim import Claim
+from armor.inference.confounding import allowing_for
+from armor.inference.goal import Conditions
 from armor.logs.design import settle
-from armor.logs.gaps import unfinished, unknown_rewards
+from armor.logs.gaps import unfinished, unknown_rewards, without_gaps
 from armor.logs.large import open_in_shards
 from armor.logs.log import Log
+from armor.logs.money import check_value_range
 from armor.logs.options import Scan
+from armor.logs.policy import as_policy
+from armor.logs.population import representative, thinned_for_a_test
 from armor.logs.provenance import check_unseen
 from armor.logs.question import Question
 from armor.logs.read import record_of
@@ -39,20 +51,52 @@ def evaluate(
 
     `policy` is one policy, a list of them, or a dict of them by name. Each, and `baseline`, is
     a `Policy`, a path, a table, or a text such as "uniform". The other keywords are the fields of
-    `Question` and `Methods`. Without a declared range there are estimates and no bounds.
+    `Question`, `Methods`, `Conditions` and `Markov`. Without a declared range there are no bounds.
     `executor`, which may be a Dask client, runs the shards of a large log.
     """
-    question, methods = split_options(options, Question, Methods)
+    settings = split_options(options, Question, Methods, Conditions, Markov)
+    question, methods, conditions, markov = settings
     specs = [*_named(log, policy).items(), _name_and(baseline, "baseline")]
-    plain, policies = recorded(methods) == recorded(Methods()), [spec for _, spec in specs]
-    with open_in_shards(log, question, executor, shardable=plain, policies=policies) as (
+    plain = recorded(replace(methods, markov=False)) == recorded(Methods())
+    _check_markov(question, methods, conditions, markov, plain=plain)
+    with open_in_shards(
         log,
-        sharded,
-    ):
+        question,
+        executor,
+        shardable=plain,
+        policies=[spec for _, spec in specs],
+        columns=conditions.groupings,
+        weighs=not methods.markov,
+    ) as (log, sharded):
         # Without times, a logger that changed is taken for several whose logs were pooled.
         averaged = log.time is None or (isinstance(baseline, str) and baseline == "logged")
-        log = settle(log, question, averaged=averaged, options=bool(methods.option_start))
-        return _evaluation(log, sharded, specs, question, methods)
+        by_options = bool(methods.option_start)
+        log = settle(log, question, markov=methods.markov, averaged=averaged, options=by_options)
+        log = log if plain and not methods.markov else thinned_for_a_test(log)
+        if methods.markov:
+            log = without_gaps(log)
+            *own, rival = ((name, as_policy(log, spec)) for name, spec in specs)
+            found = evaluate_by_replay(log, sharded, dict(own), rival, question, markov.value_range)
+        else:
+            found = _evaluation(log, sharded, specs, question, methods, conditions)
+    named = {
+        "policy": [name_of(spec, name) for name, spec in specs[:-1]],
+        "baseline": name_of(specs[-1][1], "baseline"),
+    }
+    return replace(found, record={**record_of(log), "settings": named | recorded(*settings)})
+
+
+def _check_markov(
+    question: Question, methods: Methods, conditions: Conditions, markov: Markov, *, plain: bool
+) -> None:
+    if not methods.markov and markov != Markov():
+        raise InputError("An option of --markov is set.", "Add --markov.")
+    if methods.markov and not plain:
+        raise InputError("--markov has its own estimator and bound.", "Leave out other methods.")
+    if methods.markov and conditions.are_set:
+        problem = "--budget, --by and --protect cannot be bounded under --markov."
+        raise InputError(problem, "Leave out --markov.")
+    check_value_range(question, markov.value_range)
 
 
 def _evaluation(
@@ -61,11 +105,12 @@ def _evaluation(
     specs: list[tuple[str, Any]],
     question: Question,
     methods: Methods,
+    conditions: Conditions,
 ) -> Evaluation:
     policies = [target_policy(log, spec, methods) for _, spec in specs]
     for each in policies[:-1]:
         check_unseen(log, each)
-    prepared = PreparedLog.of(log, question, methods, policies)
+    prepared = PreparedLog.of(representative(log), question, methods, policies)
     *targets, reference = (
         Target(prepared, name, prepared.log.logger if own is log.logger else own)
         for (name, _), own in zip(specs, policies, strict=True)
@@ -76,18 +121,27 @@ def _evaluation(
         raise InputError("--gap chooses among several policies.", "Add another --policy.")
 
     log = log.with_actions(prepared.log.actions)
-    bounder = bounder_for(prepared, lambda: _planned(log, prepared, sharded, [*targets, reference]))
-    if sharded:
-        sharded = replace(sharded, head=prepared.log)
-        figures = sharded_figures(sharded, targets, reference)
-        baseline_value = value_of(reference, figures(reference))
-    else:
-        figures, baseline_value = figures_of, value_of(reference)
+    columns = [*conditions.groupings, *(name for each in policies for name in each.columns)]
+    planned = partial(_planned, log, prepared, sharded, [*targets, reference], columns)
+    bounder = widened(bounder_for(prepared, planned), prepared, methods.confounding)
+    sharded = sharded and replace(sharded, head=prepared.log)
+    figures, baseline_value = _estimates(log, sharded, targets, reference)
     gaps = (unknown := unknown_rewards(log)) is not None and bool(unknown.any())
     incomplete, share = gaps or unfinished(log, question) is not None, question.delta / len(targets)
     evaluator = Evaluator(reference, baseline_value, bounder, share, incomplete)
     values = [evaluator.evaluate(target, figures(target)) for target in targets]
+    claim = Claim(question=question, baseline=reference.policy)
+    money = money_of([each.policy for each in targets], claim, sharded.shards if sharded else log)
+    values = [replace(value, **own) for value, own in zip(values, money, strict=True)]
+    if conditions.are_set:
+        values = [
+            with_conditions(value, target, reference, bounder, conditions, share)
+            for value, target in zip(values, targets, strict=True)
+        ]
 
+    assumptions = remarks.assumptions(prepared, bounder, reference.name)
+    if methods.confounding:
+        assumptions = allowing_for(methods.confounding, assumptions, log)
     guarantee = bounder.guarantee if bounder else None
     if guarantee and any(map(remarks.is_smoothed_from_data, [*targets, reference])):
         guarantee = "approximate"
@@ -104,29 +158,38 @@ def _evaluation(
         is_cost=log.is_cost,
         episodes=values[0].diagnostics.episodes,
         steps=(sharded or log).steps,
-        assumptions=remarks.assumptions(prepared, bounder, reference.name),
+        assumptions=assumptions,
         notes=remarks.log_notes(prepared, bounder, gaps),
         calibration=prepared.estimated.calibration if prepared.estimated else None,
-        record={
-            **record_of(log),
-            "settings": {
-                "policy": [name_of(spec, name) for name, spec in specs[:-1]],
-                "baseline": name_of(specs[-1][1], "baseline"),
-                **recorded(question, methods),
-            },
-        },
     )
 
 
+def _estimates(
+    log: Log, sharded: Sharded | None, targets: list[Target], reference: Target
+) -> tuple[Callable[[Target], Figures], float | None]:
+    """Each policy's figures, and the baseline's value."""
+    if log.weight is not None:
+        reference.prepared.question.check(log)
+        figures = weighted_figures(sharded.shards if sharded else log, [*targets, reference])
+    elif sharded:
+        figures = sharded_figures(sharded, targets, reference)
+    else:
+        return figures_of, value_of(reference)
+    return figures, value_of(reference, figures(reference))
+
+
 def _planned(
-    log: Log, prepared: PreparedLog, sharded: Sharded | None, targets: list[Target]
+    log: Log,
+    prepared: PreparedLog,
+    sharded: Sharded | None,
+    targets: list[Target],
+    columns: list[str],
 ) -> Planned | None:
     """None if there is no unit to spare for a pilot, or a policy had to be smoothed or cut."""
     smoothed = any(target.bandwidths is not None for target in targets)
     if smoothed or prepared.methods.action_range or len(prepared.units) < 2:
         return None
     units = replace(sharded, head=log) if sharded else Units.of(log, prepared.question.seed)
-    columns = [name for target in targets for name in target.policy.columns]
     return Planned(log, prepared, units.split(0, pilot_units(log), columns))
 
 

@@ -14,6 +14,7 @@ from armor.estimators.weights import check_testable
 from armor.inference import wording
 from armor.inference.baseline import baseline_for
 from armor.inference.certificate import Markov
+from armor.inference.confounding import stressed
 from armor.inference.decide import decide
 from armor.inference.finding import Candidate
 from armor.inference.goal import Goal
@@ -22,7 +23,9 @@ from armor.logs.design import moving_target, settle
 from armor.logs.gaps import without_gaps
 from armor.logs.large import open_in_shards
 from armor.logs.log import Log
+from armor.logs.money import check_value_range
 from armor.logs.policy import as_policy, policy_name
+from armor.logs.population import thinned_for_a_test
 from armor.logs.question import Question
 from armor.logs.read import record_of
 from armor.logs.shards import Sharded
@@ -42,11 +45,18 @@ def improve(log: Any, *, executor: Any = None, **options: Any) -> Verdict:
     """
     settings = split_options(options, Question, Method, Goal, Markov, Neural)
     question, method, goal, *_ = settings
-    policies, columns = [method.baseline, method.candidate], [each[0] for each in goal.guardrail]
+    weighs = not (method.markov or method.approximate or method.test or method.search == "neural")
     with open_in_shards(
-        log, question, executor, shardable=method.can_shard, policies=policies, columns=columns
+        log,
+        question,
+        executor,
+        shardable=method.can_shard,
+        policies=[method.baseline, method.candidate],
+        columns=goal.columns,
+        weighs=weighs,
     ) as (log, sharded):
         log = settle(log, question, markov=method.markov, averaged=method.averages_logger)
+        log = log if weighs else thinned_for_a_test(log)
         verdict = _verdict(without_gaps(log) if method.markov else log, sharded, settings)
     if verdict.adopted and not method.certifies and (error := moving_target(log, verdict.baseline)):
         raise error
@@ -55,8 +65,10 @@ def improve(log: Any, *, executor: Any = None, **options: Any) -> Verdict:
 
 def _verdict(log: Log, sharded: Sharded | None, settings: Sequence[Any]) -> Verdict:
     question, method, goal, markov, neural = settings
+    method.check(log)
     search = NeuralSearch(neural) if method.search == "neural" else None
     _check_options(log, method, neural)
+    _check_conditions(question, method, goal, markov)
     if search and _clones(method):
         baseline, baseline_name, notes = search.clone(log, method, question)
     else:
@@ -94,6 +106,8 @@ def _verdict(log: Log, sharded: Sharded | None, settings: Sequence[Any]) -> Verd
         episodes=sharded.shards.episodes if sharded else None,
         fitted_baseline=method.fits_baseline,
     )
+    if method.assumes_no_confounder(log):
+        verdict = stressed(verdict, log, claims, method.confounding)
     return search.described(verdict, log, question.seed, tested=not untested) if search else verdict
 
 
@@ -108,6 +122,14 @@ def _check_options(log: Log, method: Method, neural: Neural) -> None:
     if not log.actions and (method.markov or method.approximate or method.explore):
         problem = "Continuous actions have only the default test, and explore by their noise."
         raise InputError(problem, "Leave out --markov, --approximate and --explore.")
+
+
+def _check_conditions(question: Question, method: Method, goal: Goal, markov: Markov) -> None:
+    if goal.are_set and (method.markov or method.search == "neural"):
+        other = "--markov" if method.markov else "--search neural"
+        problem = f"--budget, --by and --protect cannot be bounded under {other}."
+        raise InputError(problem, f"Leave out {other}, or count the spend with a --guardrail.")
+    check_value_range(question, markov.value_range)
 
 
 def _warn_of_code(*given: Candidate | None) -> None:

@@ -11,10 +11,12 @@ import numpy as np
 from armor.api.improve import improve
 from armor.api.ledger import Entry, Ledger
 from armor.errors import InputError
+from armor.inference.goal import Conditions
 from armor.inference.verdict import Verdict
 from armor.logs.deployment import Deployment, has_proposals, made_from_proposals, shows_deferral
 from armor.logs.log import Log
 from armor.logs.policy import as_policy
+from armor.logs.prices import Prices
 from armor.logs.propensities import with_logging_policy
 from armor.logs.question import Question
 from armor.logs.read import read_log
@@ -23,8 +25,10 @@ from armor.policies.amendment import needs_proposal
 from armor.policies.base import DEFER, Policy
 from armor.policies.file import can_save
 from armor.policies.layered import laid_over
+from armor.policies.read import is_saved, read_policy
 from armor.policies.table import running_system
 from armor.result import NOT_JSON, Result
+from armor.tables.labels import name_list
 
 _DEPLOYED = "The policy to beat is the one that made these episodes."
 
@@ -60,9 +64,10 @@ def next_round(
     The other keywords are those of `improve`; `baseline` is the policy before the first round.
     """
     whole, ledger = read_log(log), Ledger.open(Path(out))
-    question = Question(**{name: options[name] for name in ("delta", "gamma") if name in options})
+    question = Question(**_among(options, "delta", "gamma", "price", "cap"))
+    conditions = Conditions(**_among(options, "budget", "protect"))
     start = options.get("baseline")
-    terms = _terms(whole, question, start, ledger)
+    terms = _terms(whole, question, start, ledger) | _stakes(whole, question, conditions)
     ledger.check(terms)
     fresh = ledger.fresh(whole, all_new=all_new)
     old = np.sum(~fresh)
@@ -70,7 +75,8 @@ def next_round(
 
     log, current = whole.take(np.flatnonzero(fresh)), ledger.policy()
     if current is None and start is not None and name_of(start, "") not in ("logged", "estimated"):
-        current = as_policy(log, start)
+        saved = read_policy(start) if isinstance(start, Policy) or is_saved(start) else None
+        current = saved if saved and needs_proposal(saved) else as_policy(log, start)
     layered = False
     if current is not None and not can_save(current):
         raise InputError(
@@ -110,6 +116,10 @@ def next_round(
     )
 
 
+def _among(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: options[name] for name in names if name in options}
+
+
 def _terms(log: Log, question: Question, start: Any, ledger: Ledger) -> dict[str, Any]:
     """What gives "better" and "the same episode" one meaning in every round."""
     earlier = ledger.entries[0].terms["baseline"] if ledger.entries else None
@@ -121,6 +131,21 @@ def _terms(log: Log, question: Question, start: Any, ledger: Ledger) -> dict[str
         **{role: log.settings.get(role, "").casefold() for role in ("episode", "cluster")},
         "baseline": earlier if start is None else name_of(start, "your baseline"),
     }
+
+
+def _stakes(log: Log, question: Question, conditions: Conditions) -> dict[str, str | None]:
+    """The terms that say what is gained, by whom and within what, each in one spelling."""
+    prices = Prices.of(question.price)
+    pairs = {
+        "price": prices and [each for each in prices.listed if each[1]],
+        "budget": [(",".join(sorted(name_list(what))), most) for what, most in conditions.budget],
+        "protect": [(column.casefold(), loss) for column, loss in conditions.protect],
+    }
+    terms = {k: ",".join(f"{a}={b!r}" for a, b in sorted(own or ())) for k, own in pairs.items()}
+    terms["price"] += (question.price_column or "").casefold()
+    terms["cap"] = "" if question.cap is None else repr(float(question.cap))
+    terms["weight"] = log.settings.get("weight", "").casefold()
+    return {name: value or None for name, value in terms.items()}
 
 
 def _as_made_by(log: Log, current: Policy, notes: list[str], *, later: bool) -> tuple[Log, bool]:

@@ -10,6 +10,8 @@ from armor.api.inputs import check_output
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions, Scheduler, ShardingOptions
 from armor.estimators.settings import Methods
+from armor.inference.certificate import Markov
+from armor.inference.goal import Conditions
 from armor.logs.read import scan_log
 from armor.options import keywords
 from armor.workers import connected
@@ -26,6 +28,8 @@ def run(
     question: QuestionOptions = None,
     reading: ReadingOptions = None,
     methods: Annotated[Methods | None, Parameter(name="*", group="Methods")] = None,
+    markov: Annotated[Markov | None, Parameter(name="*", group="Methods")] = None,
+    conditions: Annotated[Conditions | None, Parameter(name="*", group="The question")] = None,
     sharding: ShardingOptions = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -54,7 +58,8 @@ def run(
     for name in ("evaluation.json", "report.html") if out else ():
         check_output(Path(str(out), name), log, policy, baseline, reading)
     with showing_progress(), connected(scheduler) as client:
-        scan, options = scan_log(log, **keywords(reading, sharding)), keywords(question, methods)
+        scan = scan_log(log, **keywords(reading, sharding))
+        options = keywords(question, methods, conditions, markov)
         result = evaluate(scan, policy, baseline=baseline, executor=client, **options)
     if out:
         from armor.report.evaluation_page import save_evaluation

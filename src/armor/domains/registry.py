@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from armor.domains.confounded import CONFOUNDED
 from armor.domains.domain import Domain
 from armor.domains.features import HOSTILE_FEATURES, feature_domain
 from armor.domains.gridworld import gridworld
@@ -28,6 +29,7 @@ DOMAINS: dict[str, Callable[[], Domain]] = {
     "mountain-car": mountain_car,
     "spibb-mdp": spibb_mdp,
     **HOSTILE,
+    **CONFOUNDED,
     **HOSTILE_FEATURES,
     **REPLAY_TRAPS,
 }

@@ -74,7 +74,7 @@ class Evaluator:
             gain = max(gain, gain_bound)
         tail = attempt("risk", lambda: self._risk(target, share)) if share else None
         forecast = None
-        if target.log.time is not None:
+        if target.log.time is not None and not target.prepared.methods.confounding:
             forecast = attempt("forecast", lambda: self._forecast(target, found))
         return PolicyValue(
             name=target.name,

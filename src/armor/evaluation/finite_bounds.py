@@ -32,6 +32,7 @@ from armor.kernel.blocks import CompressedScores
 from armor.kernel.order import Order
 from armor.kernel.scores import episode_weights
 from armor.logs.log import Log
+from armor.logs.population import shares_of
 from armor.logs.split import Split
 
 
@@ -52,8 +53,10 @@ class Planned:
     def value(self, target: Target, sign: int, delta: float) -> float:
         claim = Claim(question=self.prepared.question, baseline=self.log.logger, reverse=sign < 0)
         pilot = claim.view(self.split.train)
-        weights = episode_weights(step_ratios(pilot, target.policy), pilot.offsets) + 1e-300
-        mean = np.average(claim.question.returns(pilot), weights=weights)
+        weights = episode_weights(step_ratios(pilot, target.policy), pilot.offsets)
+        mean = np.average(
+            claim.question.returns(pilot), weights=weights * shares_of(pilot) + 1e-300
+        )
         guess = float(np.clip(mean, *claim.question.required_limits(pilot)))
         return sign * (guess + self._bound(target, replace(claim, benchmark=guess), delta))
 

@@ -8,7 +8,7 @@ from armor.estimators.drift import NextPeriod
 from armor.estimators.support import Diagnostics
 from armor.evaluation.risk import Risk
 from armor.evaluation.selection import Choice
-from armor.inference.finding import Guarantee
+from armor.inference.finding import Budgeted, GroupGain, Guarantee, Guarded
 from armor.models.propensities import Calibration
 from armor.result import Result
 
@@ -28,6 +28,12 @@ class PolicyValue:
     notes: tuple[str, ...]
     risk: Risk | None = None
     forecast: NextPeriod | None = None
+    spend: float | None = None  # the mean price per episode, as estimated
+    baseline_spend: float | None = None
+    uncapped_gain: float | None = None
+    budgets: tuple[Budgeted, ...] = ()
+    groups: tuple[GroupGain, ...] = ()
+    protected: tuple[Guarded, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

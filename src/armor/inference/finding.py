@@ -10,6 +10,7 @@ from armor.policies.base import Policy
 from armor.result import NOT_JSON
 
 Guarantee: TypeAlias = Literal["finite-sample", "approximate"]
+Kind: TypeAlias = Literal["guardrail", "budget", "protect"]
 
 _CAUTION = 0.3  # margins, taken off each gain when choosing among candidates that passed
 _LEAST_PROVEN = 0.15  # of the best bound, for a bolder candidate to be chosen over that one
@@ -44,14 +45,44 @@ class DataNeed:
 
 @dataclass(frozen=True, kw_only=True)
 class Guarded:
-    """The gain on another outcome, signed so that more is better."""
+    """A claim beside the reward's, which holds if `lower_bound` is above `required`.
+
+    A guardrail's gain is signed so that more is better. A budget's is what is left of it. For a
+    protected column it is that of the `group` most at risk, and the bound is on every group's.
+    """
 
     column: str
     gain: float
     lower_bound: float
     required: float
+    kind: Kind = "guardrail"
+    group: str | None = None
     margin: float = field(default=0.0, metadata=NOT_JSON)
     centred: bool = field(default=True, metadata=NOT_JSON)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budgeted:
+    """The mean per episode of the price, or of the uses of some actions."""
+
+    what: str
+    limit: float
+    spend: float
+    upper_bound: float
+    holds: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupGain:
+    """The gain over the baseline in the episodes that have one label."""
+
+    column: str
+    label: str  # empty for a missing value
+    episodes: int  # among those tested
+    gain: float | None
+    lower_bound: float
+    upper_bound: float
+    unchanged: bool = False  # the policy leaves this group to the baseline
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,6 +100,11 @@ class Finding:
     margin: float | None = None  # about how far the gain had to exceed what was required
     caveat: str = ""  # why the test declined to give a useful bound
     guardrails: tuple[Guarded, ...] = ()
+    budgets: tuple[Budgeted, ...] = ()
+    groups: tuple[GroupGain, ...] = ()  # of the best candidate only
+    spend: float | None = None  # the mean price per episode, as estimated
+    baseline_spend: float | None = None
+    uncapped_gain: float | None = None  # an estimate, which nothing bounds
     worst_model_gain: float | None = None  # the certificate's upper bracket
     data_needs: tuple[DataNeed, ...] = ()
     test: str = ""  # which one decided, where there were several
@@ -95,6 +131,8 @@ class Finding:
                 gain=own.gain,
                 lower_bound=lower,
                 required=claim.required,
+                kind=claim.kind,
+                group=getattr(own, "group", None),
                 margin=own.margin(level),
                 centred=own.centred,
             )

@@ -19,11 +19,13 @@ from armor.inference.claim import Claim
 from armor.inference.evidence import Evidence
 from armor.inference.finding import Guarantee
 from armor.inference.scoring import Scorer
+from armor.inference.weighted import per_weight_bound
 from armor.kernel.arrays import Floats, run_sums
 from armor.kernel.betting import betting_lower_bound, drifting_lower_bound, per_episode_bound
 from armor.kernel.blocks import CompressedScores
 from armor.kernel.scores import Paired
 from armor.logs.log import Log
+from armor.logs.population import shares_of
 from armor.logs.split import unit_offsets
 from armor.policies.base import Policy
 
@@ -33,24 +35,27 @@ class UnitScores:
     """A stretch of the test's units. Consecutive stretches add up to the whole."""
 
     scores: CompressedScores
-    fullness: CompressedScores | None  # each cluster's size over the declared size
+    fullness: CompressedScores | None  # each unit's size and weight, over the declared largest
     floor: float
     sums: Floats  # of scores s, fullness f and weights w: s, f, s², sf, f², w, w²
     largest_weight: float
+    weighted: bool
 
     @classmethod
     def of(cls, paired: Paired, cap: float, log: Log, start: int, units: int) -> UnitScores:
         offsets, size = unit_offsets(log), log.max_cluster_size or 1
         # A cluster's sum, over the declared size: its mean would favour small clusters.
-        scores, fullness = run_sums(paired.scores(cap), offsets) / size, np.diff(offsets) / size
-        weight = paired.candidate.weight
+        share, weighted = shares_of(log), log.weight is not None
+        scores, fullness = (run_sums(each, offsets) / size for each in (paired.scores(cap), share))
+        weight = paired.candidate.weight * share
         products = [scores @ scores, scores @ fullness, fullness @ fullness]
         return cls(
             scores=CompressedScores(units, start, scores),
-            fullness=CompressedScores(units, start, fullness) if size > 1 else None,
+            fullness=CompressedScores(units, start, fullness) if size > 1 or weighted else None,
             floor=paired.floor(cap),
             sums=np.array([scores.sum(), fullness.sum(), *products, weight.sum(), weight @ weight]),
-            largest_weight=float(weight.max()),
+            largest_weight=float(paired.candidate.weight.max()),
+            weighted=weighted,
         )
 
     def __add__(self, following: UnitScores) -> UnitScores:
@@ -60,19 +65,25 @@ class UnitScores:
             floor=self.floor,
             sums=self.sums + following.sums,
             largest_weight=max(self.largest_weight, following.largest_weight),
+            weighted=self.weighted,
         )
 
-    def evidence(self, width: float, size: int, per_slot: Callable[[float], float]) -> Evidence:
+    def evidence(
+        self, width: float, size: int, per_slot: Callable[[float], float], drifting: bool = False
+    ) -> Evidence:
         """`per_slot` bounds the mean of these scores, which are returns over `width`."""
         total, slots, squares, products, slot_squares, weights, weight_squares = self.sums.tolist()
-        gain = total / slots
+        gain = total / (slots := slots or 1e-100)
         error = sqrt(max(squares - 2 * gain * products + gain**2 * slot_squares, 0)) / slots
         bound = partial(per_episode_bound, per_slot, self.fullness, size)
+        if self.weighted and self.fullness:
+            bound = partial(per_weight_bound, per_slot, self.fullness, drifting)
         return Evidence(
             gain=width * gain,
             standard_error=width * error,
             lower_bound=lambda delta: width * max(bound(delta), -1),
             worst_pull=width * -self.floor / slots,
+            drifting=drifting,
             effective_episodes=weights**2 / max(weight_squares, 1e-300),
             largest_weight=self.largest_weight,
         )
@@ -103,7 +114,7 @@ class PairedTest:
         plain, drifting = caps.best(summary.scores.size) == 0, self.train.design.in_time_order
         spread, aim = (
             caps.plain_spread if plain else caps.spread,
-            (size == 1) * self.claim.required / width,
+            (summary.fullness is None) * self.claim.required / width,
         )
         bet = drifting_lower_bound if drifting else partial(betting_lower_bound, mean_range=(-1, 1))
 
@@ -111,7 +122,7 @@ class PairedTest:
             return bet(summary.scores, floor=summary.floor, delta=delta, spread=spread, aim=aim)
 
         centred = not plain and self.score.logger.is_complete
-        return replace(summary.evidence(width, size, per_slot), drifting=drifting, centred=centred)
+        return replace(summary.evidence(width, size, per_slot, drifting), centred=centred)
 
     def _tuned(self, policy: Policy, training: Paired | None = None) -> Caps:
         if policy not in self._caps:

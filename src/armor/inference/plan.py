@@ -12,7 +12,7 @@ from typing import Any
 
 from armor import progress
 from armor.inference.claim import Claim
-from armor.inference.evidence import ChunkedTest, Evidence
+from armor.inference.evidence import Evidence
 from armor.inference.finding import Candidate, Finding, Share
 from armor.inference.tuning import FittedTest
 from armor.kernel.sequence import fixed_sequence
@@ -44,7 +44,7 @@ class FixedSequence:
             [test.threshold(each.policy, last=each is candidates[-1]) for test in tests]
             for each in candidates
         ]
-        names = [each.name for each in candidates], [test.train.reward_column for test in tests]
+        names = [each.name for each in candidates], [test.name for test in tests]
         return cls(candidates, tests, episodes, Share(delta, *names, thresholds, episodes.episodes))
 
 
@@ -85,10 +85,7 @@ def _weighed(sequence: FixedSequence) -> Iterator[Sequence[Evidence]]:
             progress.stage(f"Testing {candidate.name}")
             yield [test.weigh(candidate.policy, log) for test in sequence.tests]
         return
-    tests = [
-        (each.claim, each.test) for each in sequence.tests if isinstance(each.test, ChunkedTest)
-    ]
-    assert len(tests) == len(sequence.tests)
+    tests = [(each.claim, each.chunked(log)) for each in sequence.tests]
     scorers = [(claim, p, test.scorer(p, log.units)) for p in policies for claim, test in tests]
     stretches = log.map(partial(_summaries, scorers), "Testing")
     wholes = iter(reduce(lambda own, more: list(map(add, own, more)), stretches))

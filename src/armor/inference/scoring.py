@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from armor.estimators.densities import density_noise
 from armor.estimators.weights import logged_propensity, ratios_of, step_ratios
 from armor.inference.claim import Claim
+from armor.inference.per_decision import secured, still_to_come
+from armor.inference.weighted import weighed
 from armor.kernel.arrays import Floats, pair_up
 from armor.kernel.scores import Paired, Weighted, covered_noise, guessed_noise
 from armor.logs.gaps import unfinished
 from armor.logs.log import Log
 from armor.logs.logger_guess import guess_logger, is_explained
+from armor.logs.population import representative
 from armor.logs.question import Question
 from armor.models.forecast import Forecast
 from armor.models.logger_density import guess_density
@@ -89,46 +93,59 @@ class Scorer:
             low=low,
             width=high - low,
             logger=logger,
-            forecast=None if plain else forecast_of(train, claim.question),
+            forecast=None if plain else forecast_of(claim.foreseen(train), claim.question),
             rival=baseline if claim.benchmark is None else claim.benchmark,
         )
 
     def pair(self, policy: Policy, log: Log, *, whole: bool = False) -> Paired:
         """With `whole`, what the two policies share in one step is weighed too."""
-        returns, forecast = log.cached(self, lambda: self._shared(log))
+        return weighed(self._pair(policy, log, whole), log)
+
+    def _pair(self, policy: Policy, log: Log, whole: bool) -> Paired:
+        returns, forecast, rest, parts = log.cached(self, lambda: self._shared(log))
         one_step, cut = self.question.steps(log) == 1, unfinished(log, self.question)
+        paired = partial(Paired, returns, unfinished=cut, secured=parts)
         if self.rival is None:
-            single = one_step and log.logging_policy is not None and not self.logger.open_actions
-            candidate = self.logger.weighted(log, policy, forecast)
-            return Paired(returns, candidate, None, returns, single=single, unfinished=cut)
+            declared = bool(log.logging_policy and log.actions)
+            single = one_step and declared and not self.logger.open_actions
+            return paired(self.logger.weighted(log, policy, forecast), None, returns, single=single)
         if not isinstance(self.rival, Policy):
             value = (self.rival - self.low) / self.width
-            candidate, offset = (
-                self.logger.weighted(log, policy, forecast),
-                np.full_like(returns, value),
-            )
-            return Paired(returns, candidate, None, offset, value, unfinished=cut)
+            candidate = self.logger.weighted(log, policy, forecast)
+            return paired(candidate, None, np.full_like(returns, value), value)
         new: Policy | Choices = policy
         old: Policy | Choices = self.rival
         offset = np.ones(log.episodes)
         if one_step and log.actions and not whole:
             new, old, offset = _differences(log.choices(policy), log.choices(self.rival))
-        baseline = self.logger.weighted(log, old, 1 - forecast if self.forecast else forecast)
-        return Paired(
-            returns, self.logger.weighted(log, new, forecast), baseline, offset, unfinished=cut
-        )
+        baseline = self.logger.weighted(log, old, rest)
+        return paired(self.logger.weighted(log, new, forecast), baseline, offset)
 
-    def _shared(self, log: Log) -> tuple[Floats, Floats]:
-        """Each episode's return, and its forecast before each step, on a scale of 0 to 1."""
+    def _shared(self, log: Log) -> tuple[Floats, Floats, Floats, tuple[Floats, Floats] | None]:
+        """Scaled to [0, 1]: each return G, forecasts of G and 1 − G, and their secured parts."""
         returns = np.clip((self.question.returns(log) - self.low) / self.width, 0, 1)
         if self.forecast is None:
-            return returns, np.zeros(log.steps)
-        return returns, (self.forecast.returns(log) - self.low) / self.width
+            return returns, np.zeros(log.steps), np.zeros(log.steps), None
+        forecast = (self.forecast.returns(log) - self.low) / self.width
+        rest = 1 - forecast
+        if parts := secured(log, self.question, returns):
+            forecast, rest = (
+                still_to_come(forecast, parts[0], log),
+                still_to_come(rest, parts[1], log),
+            )
+        return returns, forecast, rest, parts
 
 
 def forecast_of(train: Log, question: Question) -> Forecast:
     """The search and the test share one fit."""
-    return train.cached((Forecast, question.gamma), lambda: Forecast.fit(train, question))
+    return train.cached((Forecast, question.gamma), lambda: Forecast.fit(_typical(train), question))
+
+
+def _typical(train: Log) -> Log:
+    """A forecast should suit the heavy episodes, whose noise counts most."""
+    if train.weight is None or not train.weight.any():
+        return train
+    return representative(train, float(train.weight @ train.weight / train.weight.sum()))
 
 
 def _differences(first: Choices, second: Choices) -> tuple[Choices, Choices, Floats]:

@@ -6,9 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import inf, nextafter
 
+from armor.inference.budgets import Budget, SpendTest
 from armor.inference.claim import Claim
-from armor.inference.evidence import Evidence, MakeTest, Test
+from armor.inference.evidence import ChunkedTest, Evidence, MakeTest, Test
+from armor.inference.groups import GroupTest, Protection
+from armor.logs.groups import Census
 from armor.logs.log import Log
+from armor.logs.shards import Shards
 from armor.policies.base import Policy
 
 _THRESHOLD = 0.2  # standard errors above the bar, as the training episodes gauge them
@@ -23,7 +27,18 @@ class FittedTest:
     train: Log  # with the claim's outcome as its reward
     is_reward: bool = True
     seen: float = 1.0  # the share of the training episodes that `train` holds
+    source: Log | None = None  # the training episodes as they were, gaps and all
     _previews: dict[Policy, Evidence] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.claim.name or self.train.reward_column
+
+    def chunked(self, shards: Shards) -> ChunkedTest:
+        if isinstance(self.test, GroupTest):
+            return replace(self.test, census=Census.of(shards, self.test.column))
+        assert isinstance(self.test, ChunkedTest)
+        return self.test
 
     def weigh(self, policy: Policy, log: Log) -> Evidence:
         return self.test.weigh(policy, self.claim.view(log, policy))
@@ -56,6 +71,14 @@ def fit_tests(
     """The first claim is the reward's."""
     views = ((claim, claim.view(train)) for claim in claims)
     return [
-        FittedTest(claim, make(view, claim), view, claim is claims[0], seen)
+        FittedTest(claim, _test(make, view, claim), view, claim is claims[0], seen, train)
         for claim, view in views
     ]
+
+
+def _test(make: MakeTest, train: Log, claim: Claim) -> Test:
+    if isinstance(claim, Protection):
+        return GroupTest.of(make, train, claim)
+    if isinstance(claim, Budget) and claim.is_direct:
+        return SpendTest(train, claim)
+    return make(train, claim)

@@ -24,6 +24,7 @@ from armor.kernel.scores import episode_weights
 from armor.logs.log import Log
 from armor.logs.logger_guess import guess_logger
 from armor.logs.periods import PERIODS, Periods
+from armor.logs.population import shares_of
 from armor.logs.shards import Shards, over_chunks
 from armor.logs.split import unit_offsets
 from armor.models.forecast import Forecast
@@ -55,7 +56,7 @@ def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -
     claims: list[Guarded | Finding] = [*best.guardrails, best]
     for test, found in zip(sequence.tests, claims, strict=True):
         bound, claim = found.lower_bound, test.claim
-        if bound > -inf and (passes or not _is_exact(log, found.centred)):
+        if claim.needs_weights and bound > -inf and (passes or not _is_exact(log, found.centred)):
             opinion = SecondOpinion.of(best.candidate.policy, claim, test.train, log)
             sums = opinion.sums(sequence.episodes)
             if passes:
@@ -140,18 +141,23 @@ class SecondOpinion:
         score = excess * residual + (returns - (claim.benchmark or 0)) * valued
         # True propensities may be larger by their rounding.
         shrink = episode_weights(1 / (1 + self.rounding / logged_propensity(log)), log.offsets)
-        units, sizes = unit_offsets(log), np.diff(unit_offsets(log)).astype(np.float64)
-        columns = [score, returns, *(shrink * weights[side] for side in (0, -1))]
-        by_unit = np.array([sizes, *(run_sums(column, units) for column in columns)])
+        units, share = unit_offsets(log), shares_of(log)
+        columns = [
+            np.ones(log.episodes),
+            score,
+            returns,
+            *(shrink * weights[side] for side in (0, -1)),
+        ]
+        by_unit = np.array([run_sums(share * column, units) for column in columns])
         found = {"totals": by_unit.sum(axis=1), "products": by_unit @ by_unit.T}
         if self.periods and log.when is not None:
-            terms = (None, excess, residual, score, score**2, returns, returns**2)
+            terms = [share * e for e in (1, excess, residual, score, score**2, returns, returns**2)]
             for kind, (group, count) in self.periods.groups(log.when).items():
                 found[kind] = np.array([np.bincount(group, term, count) for term in terms], float)
         if self.rounding:
             signed = zip((self.policy, claim.baseline), ratios, weights, (1, -1), strict=False)
             pull = sum(
-                sign * (weight * residual)[log.episode] * _own_share(log, policy, ratio)
+                sign * (share * weight * residual)[log.episode] * _own_share(log, policy, ratio)
                 for policy, ratio, weight, sign in signed
             )
             found["levels"] = self._levels(log, np.asarray(pull))
@@ -161,16 +167,16 @@ class SecondOpinion:
         """For each value of the propensity: its pull on the gain, count and expected count."""
         unit = 2 * self.rounding
         level, count = np.rint(logged_propensity(log) / unit).astype(np.int64), round(1 / unit) + 1
-        expected = np.zeros(count)
+        expected, share = np.zeros(count), shares_of(log)[log.episode]
         if self.logger:
             choices = log.choices(self.logger)
             table = choices.over(log.actions)
-            mass = table * np.bincount(choices.cell, minlength=len(table))[:, None]
+            mass = table * np.bincount(choices.cell, share, len(table))[:, None]
             expected += np.bincount(
                 np.rint(table / unit).astype(np.int64).ravel(), mass.ravel(), count
             )
         return np.array(
-            [np.bincount(level, pull, count), np.bincount(level, None, count), expected]
+            [np.bincount(level, pull, count), np.bincount(level, share, count), expected]
         )
 
 

@@ -9,11 +9,14 @@ from armor.logs.arrival import check_finished
 from armor.logs.drift import order_of_change
 from armor.logs.log import Design, Log
 from armor.logs.logger_guess import is_explained
+from armor.logs.money import checked_net
+from armor.logs.population import representative
 from armor.logs.question import Question
 from armor.logs.randomisation import check_steps, check_units
 from armor.logs.roles import used_columns
 from armor.policies.base import DEFER, Policy
 from armor.policies.columns import ProbabilityColumnsPolicy
+from armor.tables.labels import find_name
 
 
 def settle(
@@ -32,11 +35,14 @@ def settle(
     """
     if not markov:
         _check_rows_are_episodes(log, question)
+    log = checked_net(log, question, markov=markov)
+    sample, used = representative(log), used_columns(log.source, log.settings)
     if not options:
-        check_steps(log)
-    check_units(log, used_columns(log.source, log.settings))
+        check_steps(sample)
+    price = question.price_column
+    check_units(sample, used | ({find_name(price, log.source.names) or price} if price else set()))
     if not growing:
-        check_finished(log)
+        check_finished(sample)
     if log.propensity is None or _is_fixed(log):
         return replace(log, design=Design(averaged=averaged))
     order = order_of_change(log)

@@ -1,6 +1,6 @@
 """Opening a log for a job that can work shard by shard."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -41,22 +41,27 @@ def open_in_shards(
     *,
     shardable: bool,
     policies: Sequence[Any],
-    columns: Sequence[str] = (),
+    columns: Sequence[str] | Callable[[Source], Sequence[str]] = (),
+    weighs: bool = True,
 ) -> Iterator[tuple[Log, Sharded | None]]:
     """The whole log and None; or, for a large one, its first shard and all of them.
 
-    Shards keep only these further `columns`, and those that these `policies` read.
+    Shards keep only these further `columns`, and those that these `policies` read. A weighted
+    log is read whole unless the job `weighs` episodes itself.
     """
     scan = log if isinstance(log, Scan) else scan_log(log)
     fewest = _FEWEST_SHARDS * scan.sharding.shard_rows
-    shardable = shardable and not scan.reading.continuous
+    # A counted row's episodes would have to be dealt to many shards.
+    shardable = shardable and not (scan.reading.continuous or scan.reading.count)
+    shardable = shardable and (weighs or not scan.reading.weight)
     files = Stretches.of(scan.source, least_csv_rows=fewest) if shardable else None
     large = files is not None and files.size > fewest
     sample = files.stretch(0, 1000) if files and large else None
     if not (files and sample) or is_rllib(sample):
         yield read_log(scan), None
         return
-    kept = [*columns]
+    kept = [*(columns(sample) if callable(columns) else columns)]
+    kept += filter(None, [question.price_column])
     for policy in (*policies, scan.reading.logging_policy):
         kept += columns_read_by(policy, sample)
     with ExitStack() as stack:

@@ -11,6 +11,7 @@ import numpy as np
 
 from armor.errors import InputError
 from armor.kernel.arrays import Bools, Floats, Hashes, Ints, offsets_of
+from armor.logs.prices import Prices
 from armor.policies.base import DEFER, Choices, Policy
 from armor.policies.scope import Condition
 from armor.policies.table import running_system
@@ -18,8 +19,9 @@ from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex
 from armor.tables.source import Source
 
-_PER_STEP = ("action", "continuous_action", "reward", "gaps", "propensity", "origin")
-_PER_EPISODE = ("unit_id", "episode_id", "truncated", "time", "end_time", "when")
+_OUTCOMES = ("reward", "gaps", "gross", "spend")
+_PER_STEP = ("action", "continuous_action", "propensity", "origin", *_OUTCOMES)
+_PER_EPISODE = ("unit_id", "episode_id", "truncated", "time", "end_time", "when", "weight")
 _running_system = cache(running_system)  # so that every part of a log has the same logger
 
 
@@ -33,6 +35,17 @@ class Design:
     logger: Literal["fixed", "may have changed", "changed"] = "fixed"
     in_time_order: bool = False  # training precedes the test, whose bound allows for any drift
     averaged: bool = False  # the baseline is the logger's past, whatever it does now
+
+
+@dataclass(frozen=True)
+class Money:
+    """What --cap and --price made of the reward. Ranges are of costs where rewards are."""
+
+    words: str  # for the outcome that is judged
+    return_range: tuple[float, float] | None
+    reward_range: tuple[float, float] | None
+    prices: Prices | None  # None if they were logged, or there are none
+    most_spend: float | None  # in an episode, discounted
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -58,6 +71,9 @@ class Log:
     reward: Floats  # finite; minus the cost, if `is_cost`
     gaps: Bools | None = None  # rewards that are unknown, and stand as 0; set by "worst"
     is_cost: bool = False
+    money: Money | None = None  # if set, `reward` is capped, or net of `spend`, or both
+    gross: Floats | None = None  # and this is the reward as logged
+    spend: Floats | None = None  # each step's price
 
     propensity: Floats | None = None  # in (0, 1], or a density; set whenever logging_policy is
     logging_policy: Policy | None = None
@@ -66,6 +82,8 @@ class Log:
     unit_id: Hashes  # for each episode, a stable hash of its cluster's id, or else its own
     episode_id: Hashes | None = None  # with clusters, that of its own
     max_cluster_size: int | None = None  # in episodes; None without clusters
+    weight: Floats | None = None  # for each episode, in the population
+    max_weight: float | None = None
     truncated: Bools | None = None  # for each episode: cut off rather than ended
     time: Floats | None = None  # for each episode, when it started
 
@@ -117,6 +135,11 @@ class Log:
         """The same log, with more to say of what was changed or assumed."""
         notes = (*self.settings.get("notes", ()), *notes)
         return replace(self, settings={**self.settings, "notes": list(notes)})
+
+    def with_outcome(self, name: str, values: Floats, gaps: Bools | None = None) -> Log:
+        """The same episodes, with something else as their reward."""
+        plain: dict[str, Any] = {"is_cost": False, "money": None, "gross": None, "spend": None}
+        return replace(self, reward_column=name, reward=values, gaps=gaps, **plain)
 
     def take(self, episodes: Ints) -> Log:
         """These episodes, in this order."""

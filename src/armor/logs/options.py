@@ -39,6 +39,13 @@ class Reading:
         The column of an id that dependent episodes share, such as a household's.
     max_cluster_size
         The most episodes that any cluster could have.
+    weight
+        The column of each episode's weight in the population, such as 1 over its chance of being
+        sampled.
+    max_weight
+        The most that any episode could weigh.
+    count
+        The column that says how many like episodes each one stands for.
     time
         The column of each step's date or time.
     available
@@ -72,6 +79,9 @@ class Reading:
     truncated: str | None = None
     cluster: str | None = None
     max_cluster_size: int | None = None
+    weight: str | None = None
+    max_weight: float | None = None
+    count: str | None = None
     time: str | None = None
     available: str | None = None
     continuous: bool = False

@@ -22,7 +22,8 @@ _SAME_EPISODES = 0.75  # of the ids that both logs have
 def contents(log: Log) -> Hashes:
     """A hash of each episode's actions and rewards."""
     actions = loose_hashes_of(column_of(["+".join(key) for key in log.actions] or [""]))[log.action]
-    steps = mix(mix(actions ^ (log.reward + 0.0).view(np.uint64)) + log.step.astype(np.uint64))
+    reward = log.reward if log.gross is None else log.gross  # whatever the prices
+    steps = mix(mix(actions ^ (reward + 0.0).view(np.uint64)) + log.step.astype(np.uint64))
     return mix(np.add.reduceat(steps, log.offsets[:-1]))
 
 

@@ -22,6 +22,7 @@ from armor.logs.holdout_steps import check_holdout_steps
 from armor.logs.log import Log
 from armor.logs.options import Reading, Scan, Sharding
 from armor.logs.periods import evident_times
+from armor.logs.population import MOST_ROWS, counted, expanded, weights_of
 from armor.logs.propensities import logged_propensities, with_logging_policy, with_min_propensity
 from armor.logs.roles import Roles, used_columns
 from armor.logs.shares import check_shares, unrounded
@@ -32,7 +33,6 @@ from armor.tables.labels import Key, KeyIndex, in_order, lookalikes, name_list, 
 from armor.version import __version__
 
 _LARGEST = 1e100
-_MOST_ROWS = 50_000_000
 
 
 class TooEarlyError(NoEpisodeError):
@@ -102,9 +102,9 @@ def log_from(converted: Converted, reading: Reading, latest: float | None = None
     table, reading, notes = converted.table, converted.completing(reading), list(converted.notes)
     if table.size == 0:
         raise InputError("The log has no rows.", "Give one row for each step.", file=table.name)
-    if table.size > _MOST_ROWS:
+    if table.size > MOST_ROWS:
         raise InputError(
-            f"It has {table.size:,} rows, and a log in memory may have {_MOST_ROWS:,}.",
+            f"It has {table.size:,} rows, and a log in memory may have {MOST_ROWS:,}.",
             "Give Parquet files to `improve` or `evaluate` (in Python, through `scan_log`), with "
             "the default test and estimators. They then work in shards.",
             file=table.name,
@@ -112,6 +112,7 @@ def log_from(converted: Converted, reading: Reading, latest: float | None = None
     roles = Roles.of(table, reading)
     table = recoded(table, roles, reading.recode, notes)
     episodes, scope = restricted(Episodes.of(table, roles), roles, reading.where, notes)
+    episodes = counted(episodes, roles.count)
 
     state, next_state = _states(episodes, roles, notes)
     actions, action = (
@@ -144,10 +145,20 @@ def log_from(converted: Converted, reading: Reading, latest: float | None = None
         episode_id=unit_ids(table, replace(roles, cluster=None), episodes.first_rows)
         if roles.cluster
         else None,
+        weight=weights_of(episodes, roles.weight, reading.max_weight) if roles.weight else None,
+        max_weight=reading.max_weight,
         truncated=_truncated(episodes, roles, reading, used, notes),
         scope=scope,
         **_times(episodes, roles, reading, used),
     )
+    if roles.count:
+        log = expanded(log, roles.count)
+        notes.append(f"By {roles.count}, the rows stand for {log.episodes:,} independent episodes.")
+    if roles.weight:
+        notes.append(
+            f"Episodes count in proportion to {roles.weight}, which never exceeds "
+            f"{reading.max_weight:g} and makes them stand for the population."
+        )
     if roles.time and reading.time is None:
         check_unnamed_time(log, roles.time)
     if reading.logging_policy is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
+from numbers import Real
 from typing import Any
 
 from armor.errors import InputError, suggest
@@ -30,6 +31,8 @@ class Roles:
     truncated: str | None
     cluster: str | None
     time: str | None
+    weight: str | None = None
+    count: str | None = None
 
     @classmethod
     def of(cls, table: Source, reading: Reading) -> Roles:
@@ -46,6 +49,8 @@ class Roles:
             reward=_one(table, reading.cost or reading.reward, "reward")
             or _required(table, "reward"),
             available=_one(table, reading.available or "", "available"),
+            weight=_one(table, reading.weight or "", "weight"),
+            count=_one(table, reading.count or "", "count"),
             **{role: _one(table, getattr(reading, role), role) for role in _SINGLE},
         )
         roles._check(table, reading)
@@ -79,8 +84,21 @@ class Roles:
                 cure = "Keep it in --state if the policy may read it, and else in --adjust."
                 raise InputError(problem, cure, file=table.name, column=name)
 
+    def _check_population(self, table: Source, largest: float | None) -> None:
+        if largest is not None and not self.weight:
+            raise InputError("--max-weight is given alone.", "Name a column with --weight.")
+        if largest is not None and not (isinstance(largest, Real) and 0 < largest < 1e100):
+            raise InputError(f"--max-weight is {largest}.", "Give a number above 0.")
+        if self.count and self.cluster:
+            problem = "Counted episodes are independent, and those of a cluster are not."
+            raise InputError(problem, "Leave out --count, and give each episode its own row.")
+        if self.count and table.resolve(self.count) in map(table.resolve, self.state):
+            problem = "A policy cannot look at a count, which follows from the outcomes."
+            raise InputError(problem, "Take it out of --state.", file=table.name, column=self.count)
+
     def _check(self, table: Source, reading: Reading) -> None:
         self._check_timing(table)
+        self._check_population(table, reading.max_weight)
         if self.next_state and len(self.next_state) != len(self.state):
             raise InputError(
                 f"--state has {len(self.state)} columns, and --next-state {len(self.next_state)}.",
@@ -103,10 +121,9 @@ class Roles:
             )
         if size is not None and not self.cluster:
             raise InputError("--max-cluster-size is given alone.", "Name a column with --cluster.")
-        if reading.continuous and (self.available or reading.logging_policy is not None):
+        if reading.continuous and self.available:
             raise InputError(
-                "--available and --logging-policy need discrete actions.",
-                "With --continuous, give each action's density with --propensity.",
+                "--available needs discrete actions.", "Leave it out with --continuous."
             )
 
 

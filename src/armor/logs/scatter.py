@@ -22,6 +22,7 @@ from armor.logs.edits import NoEpisodeError
 from armor.logs.episodes import Episodes, unit_ids
 from armor.logs.formats.converted import Converted
 from armor.logs.log import Log
+from armor.logs.money import netted
 from armor.logs.options import Reading
 from armor.logs.question import Question
 from armor.logs.read import log_from
@@ -86,7 +87,7 @@ class Scatter:
             file.writelines([index.tobytes(), *packed])
         if self.reading.wait is None or self.roles.time is None:
             return 0.0
-        return float(np.nanmax(times_in(table, self.roles.time), initial=-np.inf))
+        return float(np.nanmax(times_in(table, self.roles.time, exact=True), initial=-np.inf))
 
     def check(self, number: int) -> Checked | None:
         """None if no row fell to this shard."""
@@ -102,7 +103,7 @@ class Scatter:
             log = log_from(Converted(table), self.reading, self.latest)
         except NoEpisodeError as error:
             return Checked([*unmatched, error])
-        self.question.check(log)
+        self.question.check(log := netted(log, self.question))
         kept = [*self.kept, *(self.witnesses if number == 0 else ())]
         source = Excerpt(self.files, log.source.select(kept), places)
         units = Units.of(replace(log, source=source), self.question.seed)

@@ -18,6 +18,7 @@ from armor.logs.leaks import binned
 from armor.logs.log import Log
 from armor.logs.logger_guess import repeating_columns
 from armor.logs.periods import PERIODS, WEEKDAYS, Periods
+from armor.logs.population import representative
 from armor.policies.base import availability
 from armor.tables.ids import joint_ranks
 from armor.tables.labels import describe
@@ -46,7 +47,8 @@ class _Claim:
 
 
 def check_shares(log: Log) -> None:
-    column = log.settings.get("propensity")
+    # Episodes may have been sampled by their actions or outcomes, which their weights undo.
+    log, column = representative(log), log.settings.get("propensity")
     if log.logging_policy is not None and log.actions:
         choices = log.choices(log.logging_policy)
         claim = _Claim(choices.cell, choices.over(log.actions), log.logging_policy.columns)
@@ -157,7 +159,7 @@ def _divergence(seen: Floats, declared: Floats) -> Floats:
 
 
 def _check_weights(log: Log, column: str) -> None:
-    evidence = _excess_evidence(log, np.zeros(log.steps, dtype=np.int64), 1)[0]
+    evidence = excess_evidence(log, np.zeros(log.steps, dtype=np.int64), 1)[0]
     if evidence.max() > ln(evidence.size * len(_STAKES) / _RISK):
         worst = int(evidence.argmax())
         taken, everywhere = log.action == worst, np.full(log.steps, True)
@@ -170,7 +172,7 @@ def _implied_share(log: Log, taken: Bools) -> float:
     return float(1 / np.mean(1 / log.propensity[taken]))
 
 
-def _excess_evidence(log: Log, group: Ints, groups: int) -> Floats:
+def excess_evidence(log: Log, group: Ints, groups: int) -> Floats:
     """For any action, in any group fixed before it, the mean of (taken / propensity) is at most 1.
 
     This is the best log wealth from bets that it is more, for groups × actions.
@@ -197,7 +199,7 @@ def _check_over_time(log: Log, periods: Periods) -> None:
     period = groupings.pop("period")[0]
     coarse = [("period", (period * count // PERIODS, count)) for count in (8, 2)]
     for kind, (group, count) in (*coarse, *groupings.items()):
-        evidence = _excess_evidence(log, group := group[log.episode], count)
+        evidence = excess_evidence(log, group := group[log.episode], count)
         if evidence.max() > ln(evidence.size * len(_STAKES) / _RISK_OVER_TIME):
             worst, action = divmod(int(evidence.argmax()), len(log.actions))
             taken, sizes = log.action == action, np.bincount(group, minlength=count)
@@ -222,7 +224,7 @@ def _check_rewards_come_after(log: Log) -> None:
     if not earlier.any():
         return
     group = np.where(log.step == 0, 0, 1 + (earlier > earlier[log.step > 0].mean()))
-    evidence = _excess_evidence(log, group, 3)[1:]
+    evidence = excess_evidence(log, group, 3)[1:]
     if evidence.max() > ln(evidence.size * len(_STAKES) / _RISK_OVER_TIME):
         action = "+".join(log.actions[evidence.argmax() % len(log.actions)])
         raise DesignError(

@@ -31,6 +31,7 @@ class Task:
     most_rungs: int | None = None  # further proposals would go unused
     more: Shards | None = None  # further training episodes, which tables of states count
     test_name: str | None = None  # if the user named the test
+    markov: bool = False  # the test assumes Markov states
 
     @cached_property
     def logger(self) -> Policy:

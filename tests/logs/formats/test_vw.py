@@ -70,6 +70,12 @@ def test_dsjson_probabilities_follow_the_ranking(read):
     assert log.settings["notes"][0].endswith("left out: 2.")
 
 
+def test_mixed_drop_rates_become_weights(read):
+    log = read(events(EVENT, EVENT | {"pdrop": 0.75}), "a.json")
+    assert (log.weight.tolist(), log.max_weight) == ([1, 4], 4)
+    assert read(events(*[EVENT | {"pdrop": 0.75}] * 2), "b.json").weight is None
+
+
 @pytest.mark.parametrize(
     ("text", "name", "message"),
     [
@@ -79,7 +85,7 @@ def test_dsjson_probabilities_follow_the_ranking(read):
         ("1:2 2:3 | a", "a.vw", "not a bandit's"),
         ("ccb shared | a", "a.txt", "conditional"),
         ("shared | s\n0:0:0.5 | a\nshared | s\n0:0:0.5 | a", "a.vw", "row 3.*blank line"),
-        (events(EVENT, EVENT | {"pdrop": 0.5}), "a.json", "row 2.*different rates"),
+        (events(EVENT, EVENT | {"pdrop": 1.5}), "a.json", "row 2.*`pdrop` is 1.5"),
         (events(EVENT, EVENT | {"p": [1]}), "a.json", "row 2.*not well-formed"),
         (events(EVENT, EVENT | {"_label_cost": None}), "a.json", "row 2.*cost is missing"),
         (events(EVENT) + '\n{"a":', "a.json", "row 2.*not a JSON object"),

@@ -1,18 +1,25 @@
 """Vowpal Wabbit's JSON events, plain or as its decision service logs them (dsjson)."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from math import isclose
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from armor.errors import InputError
 from armor.logs.formats.converted import Converted, json_records, numbered_lines, well_formed
 from armor.logs.formats.events import Events, unsupported
+from armor.tables.columns import NumberColumn
+from armor.tables.source import Edited
+
+_WEIGHT = "1/(1-pdrop)"
 
 
 def read(name: str, files: list[Path]) -> Converted:
     """An action is its place in `_multi`, from 0, and `p_<action>` holds its probability."""
-    events, drop_rates, declared = Events(name), set(), True
+    events, drop_rates, declared = Events(name), list[float](), True
     # As in Vowpal Wabbit, other lines, such as those of checkpoints, are passed over.
     lines = (line for line in numbered_lines(files) if line[2].startswith("{"))
     for file, line, given in json_records(lines):
@@ -22,19 +29,36 @@ def read(name: str, files: list[Path]) -> Converted:
                 if why := _reason_to_skip(event, file, line):
                     events.left_out[why] += 1
                     continue
-                drop_rates.add(float(event.get("pdrop", 0)))
+                drop_rates.append(_drop_rate(event))
                 labels = _plain_labels(event) if _is_plain(event) else _labels(event)
                 declared &= any(key.startswith("p_") for key in labels)
                 context = event if _is_plain(event) else event.get("c", {})
                 events.add(file, line, labels, dict(_features(context, "")))
         except InputError as error:
             raise InputError(error.problem, error.cure, file=file, row=line) from None
-        if len(drop_rates) > 1:
-            problem = (
-                "Events were dropped at different rates (`pdrop`), so they are not a fair sample."
-            )
-            raise InputError(problem, "Give events that share one rate.", file=file, row=line)
-    return events.converted("dsjson", logging_policy="columns:p_" if declared else None)
+    converted = events.converted("dsjson", logging_policy="columns:p_" if declared else None)
+    return _weighted(converted, drop_rates) if len(set(drop_rates)) > 1 else converted
+
+
+def _drop_rate(event: Mapping[str, Any]) -> float:
+    if not 0 <= (rate := float(event.get("pdrop", 0))) < 1:
+        raise InputError(f"`pdrop` is {rate:g}.", "Give the chance that the event was dropped.")
+    return rate
+
+
+def _weighted(converted: Converted, drop_rates: list[float]) -> Converted:
+    """An event stands for itself and for those like it that were dropped."""
+    weights = 1 / (1 - np.array(drop_rates))
+    note = (
+        "Events were dropped at different rates, which their weights undo. Unless --max-weight "
+        f"says otherwise, no `pdrop` was above {max(drop_rates):g}."
+    )
+    return replace(
+        converted,
+        table=Edited(converted.table, {_WEIGHT: NumberColumn(weights)}),
+        implied={**converted.implied, "weight": _WEIGHT, "max_weight": float(weights.max())},
+        notes=(*converted.notes, note),
+    )
 
 
 def _is_plain(event: Mapping[str, Any]) -> bool:
