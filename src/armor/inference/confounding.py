@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import exp, floor, sqrt
@@ -19,11 +19,13 @@ from armor.inference.cell_model import CellModel, sample_of
 from armor.inference.claim import Claim
 from armor.inference.evidence import ChunkedTest, Evidence, MakeTest
 from armor.inference.finding import Finding, Guarantee, Guarded
+from armor.inference.groups import Protection, is_unchanged
 from armor.inference.hidden_bias import Bias, HiddenBias
 from armor.inference.logged_confounders import strongest_confounder
 from armor.inference.scoring import forecast_of
 from armor.inference.verdict import Verdict
 from armor.kernel.arrays import Floats
+from armor.logs.groups import members
 from armor.logs.log import Log
 from armor.models.forecast import Forecast
 from armor.models.propensities import estimate_logger
@@ -130,30 +132,41 @@ def stressed(
 ) -> Verdict:
     """The verdict with its breaking point. Its bounds allow for a confounder of this `strength`."""
     verdict = replace(verdict, breaking_point=1.0, confounding=strength)
-    finding, allowed = verdict.finding, strength or 1.0
-    hopeless = finding.caveat or finding.veto or finding.candidate.policy is verdict.baseline
+    finding, allowed, policy = verdict.finding, strength or 1.0, verdict.finding.candidate.policy
+    hopeless = finding.caveat or finding.veto or policy is verdict.baseline
     if hopeless or not (verdict.adopted or allowed > 1):
         return verdict
     progress.stage("Allowing for hidden confounders")
-    question, point = claims[0].question, STRONGEST
-    log = sample_of(log, question.seed)
-    logger = estimate_logger(log, seed=question.seed)
+    seed, point = claims[0].question.seed, STRONGEST
+    log = sample_of(log, seed)
+    logger = estimate_logger(log, seed=seed)
     filled = log if log.propensity is not None else replace(log, propensity=logger.propensity)
     found: list[Finding | Guarded] = [finding, *finding.guardrails]
     for claim, own in zip(claims, found, strict=True):
-        view = claim.view(filled, finding.candidate.policy)
-        bias = HiddenBias(
-            CellModel.alone(view, claim.question), finding.candidate.policy, _rival(claim)
-        )
-        point = _turning(bias, finding.delta, own.lower_bound - claim.required, allowed, point)
+        if not claim.needs_weights and not own.lower_bound > claim.required:
+            return verdict
+        for part in _exposed(filled, claim, policy):
+            bias = HiddenBias(CellModel.alone(part, claim.question), policy, _rival(claim))
+            point = _turning(bias, finding.delta, own.lower_bound - claim.required, allowed, point)
     if not verdict.adopted and point > 1:
-        verdict = replace(
-            verdict,
-            reason=f"The candidate would pass if no hidden confounder were stronger than about "
-            f"{point:g}, but not one of {allowed:g}.",
+        reason = (
+            f"The candidate would survive a hidden confounder of Γ = {point:g}, but the log does "
+            f"not show that it survives one of {allowed:g}."
         )
+        verdict = replace(verdict, reason=reason)
     strongest = strongest_confounder(log, logger.choices)
     return replace(verdict, breaking_point=point, strongest_confounder=strongest)
+
+
+def _exposed(log: Log, claim: Claim, policy: Policy) -> Iterator[Log]:
+    """The parts of the log whose gain the claim is about, if a confounder could move it."""
+    view = claim.view(log, policy)
+    if isinstance(claim, Protection):
+        for label, part in members(view, claim.grouping):
+            if not is_unchanged(policy, claim.baseline, claim.grouping, label):
+                yield part
+    elif claim.needs_weights:
+        yield view
 
 
 def _turning(bias: HiddenBias, delta: float, room: float, allowed: float, most: float) -> float:
