@@ -69,7 +69,7 @@ class MarkovLog:
         if self.checks.log.design.logger == "changed" or self.checks.logger_changed:
             return (
                 "The logger changes along the log, so it may have been learning.",
-                "Give --time and a fixed --baseline. If the rows are merely sorted, give --time.",
+                "Give --time and a fixed --baseline. If the rows are merely sorted, shuffle them.",
             )
         if self.checks.seen.are_rows:
             return (
