@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
@@ -272,6 +274,17 @@ def test_an_unknown_state_without_a_fallback_gets_no_action(run):
     rows = {"region": ["north", "unseen"], "age": [30, 30]}
     policy = everywhere(OFFER, {KEYS[0]: 0.9}, fallback=replace(TABLE, fallback=None))
     assert list(run(policy, rows).offer.isna()) == [False, True]
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", None])
+def test_sqlite_joins_through_an_index(dialect):
+    labels = [str(k) for k in range(200)]
+    policy = replace(one_to_one("region", labels), fallback=POLICIES["scoped"])
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("create table states (region, age)")
+        plan = connection.execute(f"explain query plan {policy_sql(policy, dialect=dialect)}")
+        searched = [line.split()[1] for *_, line in plan if line.startswith("SEARCH")]
+    assert {"r", "armor_list0"} <= set(searched)
 
 
 def test_the_command(command, tmp_path):

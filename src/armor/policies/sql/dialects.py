@@ -45,6 +45,8 @@ class Dialect:
     concatenated: str = "CONCAT({x})"
     separator: str = ", "  # between the parts of `concatenated`
     step: str = "AS (\n{x}\n)"  # a step of the query, which the database must not fold into others
+    # SQLite's guess at a step's rows shrinks with each step, until it joins without an index.
+    underestimates: bool = False
     values: str = "({names}) AS (VALUES\n{rows}\n)"
     row: str = "({x})"
     escapes: Mapping[str, str] = field(default_factory=lambda: {"'": "''"})
@@ -145,6 +147,7 @@ DIALECTS: dict[str, Dialect] = {
         character="CHAR({code})",
         concatenated="({x})",
         separator=" || ",
+        underestimates=True,
         step=_MATERIALIZED,
     ),
     "postgres": _Postgres(
@@ -234,4 +237,5 @@ DUCKDB_OR_SQLITE = replace(
     composed="{x}",
     concatenated="({x})",
     separator=" || ",
+    underestimates=True,
 )

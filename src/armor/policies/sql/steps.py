@@ -122,6 +122,9 @@ class Steps:
                 f"  FROM armor_step{step - 1}" if step else f"  FROM {source}",
                 *(f"  {join}" for join in joins),
             ]
+            if self.dialect.underestimates and (step == last or self._joins[step + 1]):
+                nothing = ", ".join(["NULL"] * max(len(columns), 1))
+                lines.append(f"  UNION ALL SELECT {nothing} FROM {source} WHERE 1 = 0")
             name = "armor_rule" if step == last else f"armor_step{step}"
             clauses.append(f"{name} {self.dialect.step.format(x=_bare(chr(10).join(lines)))}")
             read = " ".join(each.expression + each.join for each in own.values())
