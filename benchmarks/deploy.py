@@ -1,5 +1,8 @@
 """What deploying costs, and how often the monitor and the rounds err."""
 
+import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +19,7 @@ from armor.policies.table import TablePolicy, everywhere
 from armor.policies.tree import Split, TreePolicy
 from armor.tables.columns import Rows
 from armor.tables.source import RowsSource
-from armor.tables.write import write_table
+from armor.tables.write import table_writer
 
 app = App()
 UNIT = {"return_range": (0, 1)}
@@ -29,7 +32,7 @@ def seconds(work, repeats=1):
     return (time.process_time() - start) / repeats
 
 
-def policies(actions, rng):
+def policies(actions, rng, states=10_000):
     keys = tuple((f"a{place}",) for place in range(actions))
     baseline = everywhere(["action"], dict.fromkeys(keys, 1 / actions))
     shared = {"action_columns": ("action",), "own_keys": keys, "fallback": baseline}
@@ -41,8 +44,8 @@ def policies(actions, rng):
     kinds = {
         "table of 10,000 states": TablePolicy(
             own_columns=("state",),
-            states=tuple((str(state),) for state in range(10_000)),
-            table=rng.dirichlet(np.ones(actions), 10_000),
+            states=tuple((str(state),) for state in range(states)),
+            table=rng.dirichlet(np.ones(actions), states),
             **shared,
         ),
         "tree of 64 leaves": TreePolicy(
@@ -60,7 +63,7 @@ def policies(actions, rng):
 
 @app.command
 def speed():
-    """CPU time for one decision, and for a million rows from file to file."""
+    """CPU time for one decision."""
     rng = np.random.default_rng(0)
     row = {"state": 77} | {f"x{place}": rng.random() for place in range(20)}
     for actions in (3, 80):
@@ -69,21 +72,40 @@ def speed():
             plain = seconds(lambda policy=policy: policy.decide(row), 5000)
             held = seconds(lambda holdout=holdout: holdout.decide(row, episode="u1"), 5000)
             print(f"{name}, {actions} actions: {plain * 1e6:.0f} µs; {held * 1e6:.0f} µs held out")
-    policy, size = policies(3, rng)["table of 10,000 states"], 10**6
+
+
+def measured(*words):
+    """The command's CPU time and peak memory."""
+    process = subprocess.Popen([sys.executable, "-m", "armor", *words], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 2**10:.0f} MB"
+
+
+@app.command
+def files():
+    """`armor apply` from CSV to CSV, start-up included."""
+    rng, table = np.random.default_rng(0), "table of 10,000 states"
+    cases = [
+        (table, 3, 10**6, ()),
+        (table, 3, 10**6, ("--holdout", "0.1")),
+        (table, 3, 5 * 10**6, ()),
+        ("linear in 20 columns", 1000, 300_000, ()),
+    ]
     with TemporaryDirectory() as folder:
-        rows, out = Path(folder, "rows.csv"), Path(folder, "out.csv")
-        write_table(rows, {"episode": np.arange(size), "state": rng.integers(10_000, size=size)})
-        for share in (0, 0.1):
-
-            def apply(share=share):
-                write_table(out, armor.apply(policy, rows, holdout=share).table)
-
-            print(f"apply to a million rows, holdout {share}: {seconds(apply):.1f} s")
-        applied = dict(armor.apply(policy, rows, holdout=0.1))
-        write_table(out, applied | {"reward": rng.integers(2, size=size)})
-        print(
-            f"monitor a million rows: {seconds(lambda: armor.monitor(out, policy, **UNIT)):.1f} s"
-        )
+        saved, rows, out = (Path(folder, name) for name in ("policy.npz", "rows.csv", "out.csv"))
+        for name, actions, size, options in cases:
+            (policy := policies(actions, rng, 10_000 if name == table else 1)[name]).save(saved)
+            with table_writer(rows) as write:
+                for start in range(0, size, 50_000):  # a child's peak memory starts at its parent's
+                    columns = {"episode": start + np.arange(50_000)}
+                    for column in policy.columns:
+                        columns[column] = rng.integers(10_000, size=50_000) / (
+                            column == "state" or 1e4
+                        )
+                    write(columns)
+            cost = measured("apply", saved, rows, "--out", out, *options)
+            print(f"{name}, {actions} actions, {size:,} rows {' '.join(options)}: {cost}")
 
 
 def logged(world, policy, episodes, seed):

@@ -149,11 +149,15 @@ def _shares(log: Log, share: float | None) -> Floats:
 
 
 def _check_count(log: Log, share: Floats, held_out: Bools) -> None:
-    count, expected = held_out.sum(), share.sum()
-    variance = share @ (1 - share) * (log.max_cluster_size or 1)
+    check_count(log, held_out.sum(), log.episodes, share.sum(), float(share @ (1 - share)))
+
+
+def check_count(log: Log, count: float, episodes: float, expected: float, variance: float) -> None:
+    """On totals, which may be summed over shards. `variance` is as if there were no clusters."""
+    variance *= log.max_cluster_size or 1
     if abs(count - expected) > _ERRORS * (np.sqrt(variance) + 1):
         raise InputError(
-            f"{count:,} of {log.episodes:,} episodes are held out, where about "
+            f"{count:,.0f} of {episodes:,.0f} episodes are held out, where about "
             f"{expected:,.0f} should be.",
             "Log every episode of both sides, and give each an id of its own.",
             file=log.source.name,

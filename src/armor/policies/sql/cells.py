@@ -129,6 +129,8 @@ def _respellings(labels: Sequence[str]) -> dict[str, str]:
             if (place := index.find((form,))) >= 0:
                 forms[form] = labels[place]
     known = set(labels)
+    if "" in known and all(map(PLAIN_NUMBER.fullmatch, known - {"", "inf", "-inf"})):
+        forms |= dict.fromkeys(("nan", "-nan", "NaN"), "")  # the column may hold floats
     return {form: label for form, label in forms.items() if form not in known}
 
 
@@ -138,8 +140,6 @@ def _printed(written: str, label: str) -> Iterator[str]:
         yield from (label.lower(), label.upper(), str(int(label == "True")))
     elif label in ("inf", "-inf"):
         yield from (label.replace("inf", word) for word in ("Inf", "Infinity"))
-    elif label == "":
-        yield from ("nan", "-nan", "NaN")
     elif label == "0":
         yield "-0"
     elif _UUID.fullmatch(label):
