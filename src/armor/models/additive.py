@@ -22,7 +22,8 @@ _WAVES = 10  # cosines in a curve
 _SWEEPS, _EM_STEPS = 4, 15
 _NEGLIGIBLE = 0.3  # of one row's noise variance, in an effect's sum of squares
 _OWN_EFFECT, _PLAIN = 3, 10  # squared z scores
-_MOST_PAIRED, _MOST_PRODUCTS = 30, 12
+_MOST_PAIRED, _MOST_PRODUCTS = 48, 16
+_FEW_LABELS = 12  # each of which may enter a product
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,10 @@ def fit_additive(coded: Coded, targets: Floats, weight: Floats, unused: int = 0)
         for coding, codes in zip(coded.codings, coded.codes, strict=True)
     ]
     prior = _Prior(coded.size, unused)
-    noise = _backfit(columns, residual, weight, prior, _SWEEPS)
+    # Of columns that are alike, the first to be fitted keeps the effect, so the best goes first.
+    weighted = residual * weight
+    best_first = sorted(columns, key=lambda column: -column.strength(weighted))
+    noise = _backfit(best_first, residual, weight, prior, _SWEEPS)
     products = _products(columns, residual, weight, noise, prior)
     active = [column for column in columns if column.explained > _NEGLIGIBLE * noise]
     if products and active:
@@ -102,6 +106,21 @@ class _Column:
         if not coding.labels:
             self.basis, self.spread, self.steps = _basis(coding, self.counts, self.line)
             self.noise = np.maximum(np.bincount(codes, squares, coding.size) @ self.basis**2, 1)
+
+    def strength(self, weighted: Floats) -> float:
+        """The most that a line or a step explains of these weighted residuals; 0 for labels."""
+        if self.coding.labels:
+            return 0.0
+        sums = np.array([np.bincount(self.codes, each, self.coding.size) for each in weighted])
+        return float(np.sum((sums @ self.basis) ** 2, axis=0).max())
+
+    def factors(self) -> list[Floats]:
+        """The functions of this column that may enter a product, each of about unit spread."""
+        if 2 < len(self.coding.labels) <= _FEW_LABELS:
+            shares = self.counts / self.counts.sum()
+            centred = np.eye(len(shares)) - shares[:, None]
+            return list(centred[shares > 0.02] / np.sqrt(shares[shares > 0.02, None]))
+        return [np.clip(self.line, -3, 3)] if self.line.any() else []
 
     def refit(self, sums: Floats, noise: float, prior: _Prior) -> Floats:
         """Sets the effect, and returns the log Bayes factor of each shape and size."""
@@ -207,15 +226,13 @@ def _products(
     columns: list[_Column], residual: Floats, weight: Floats, noise: float, prior: _Prior
 ) -> list[tuple[Term, Floats]]:
     """Terms for the products that stand out, each with its mean. `residual` is kept up to date."""
-    places = [place for place, column in enumerate(columns) if column.line.any()]
-    places = sorted(places, key=lambda place: -columns[place].explained)[:_MOST_PAIRED]
-    if len(places) < 2:
+    strongest = sorted(range(len(columns)), key=lambda place: -columns[place].explained)
+    factors = [(place, line) for place in strongest for line in columns[place].factors()]
+    if len(factors) < 2:
         return []
-    lines = [np.clip(columns[place].line, -3, 3) for place in places]
-    x = np.array(
-        [u.astype("f4").take(columns[p].codes) for p, u in zip(places, lines, strict=True)]
-    )
-    first, second = np.triu_indices(len(places), 1)
+    places, lines = zip(*factors[:_MOST_PAIRED], strict=True)
+    x = np.array([u.astype("f4").take(columns[p].codes) for p, u in zip(places, lines, strict=True)])
+    first, second = np.nonzero(np.less.outer(places, places))
     sums = np.array([(x * each.astype("f4")) @ x.T for each in residual * weight])
     lengths = (x**2 * weight.astype("f4")) @ (x**2).T + 1e-9
     scores = (np.sum(sums.astype(np.float64) ** 2, axis=0) / lengths)[first, second]
@@ -223,7 +240,8 @@ def _products(
     own = np.array([columns[place].explained > _OWN_EFFECT * noise for place in places])
     rivals = np.where(both := own[first] & own[second], both.sum() + 2, len(first) + 4)
     terms = []
-    for pair in np.argsort(2 * np.log(rivals) - scores / noise)[:_MOST_PRODUCTS]:
+    merit = scores / noise - 2 * np.log(rivals)
+    for pair in np.argsort(-merit)[: min(_MOST_PRODUCTS, np.count_nonzero(merit > 0))]:
         one, other = first[pair], second[pair]
         product = (x[one] * x[other]).astype(np.float64)
         mean = weight @ product / len(weight)
@@ -234,7 +252,7 @@ def _products(
         kept, evidence = _evidence(prior.sizes, np.ones(1), squares, len(slope))
         odds = prior.start * np.exp(np.minimum(evidence[:, 0], 200)) / rivals[pair]
         if odds.sum() < 0.3:
-            break
+            continue
         slope *= odds @ kept[:, 0] / (1 + odds.sum())
         residual -= np.outer(slope, product)
         tables = np.outer(lines[one], slope), np.outer(lines[other], np.ones(len(slope)))
