@@ -231,7 +231,9 @@ def _products(
     if len(factors) < 2:
         return []
     places, lines = zip(*factors[:_MOST_PAIRED], strict=True)
-    x = np.array([u.astype("f4").take(columns[p].codes) for p, u in zip(places, lines, strict=True)])
+    x = np.array(
+        [u.astype("f4").take(columns[p].codes) for p, u in zip(places, lines, strict=True)]
+    )
     first, second = np.nonzero(np.less.outer(places, places))
     sums = np.array([(x * each.astype("f4")) @ x.T for each in residual * weight])
     lengths = (x**2 * weight.astype("f4")) @ (x**2).T + 1e-9

@@ -13,13 +13,14 @@ from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.models.counts import END, UNKNOWN, successors, without_cut_bias
 from armor.models.encoding import Encoded
-from armor.models.learners import Learner, Predictor
-from armor.models.values import Acting, values_by_time
+from armor.models.learners import Learner, Linear, Predictor
+from armor.models.values import CHUNK, Acting, values_by_time
 from armor.policies.base import Policy
 
 _MOST_ROWS, _FEWEST_ROWS = 100_000, 5000  # to fit on
 _WORK = 1_000_000  # rows × backups
 _SETTLED = 1e-4
+_MOST_KEPT = 20_000_000  # steps × actions
 
 
 def fitted_q(
@@ -28,7 +29,7 @@ def fitted_q(
     """Each step's q and v, from regressions on the episodes of the other folds."""
     acting = Acting.of(log, log.choices(policy))
     steps = _Side(log.cached(Encoded, lambda: Encoded.of(log.state)), acting)
-    following = successors(log, np.arange(log.steps))
+    following = successors(log, every := np.arange(log.steps))
     after_cut = None
     if log.next_state is not None and {*log.state.names, *policy.columns} <= {
         *log.next_state.names
@@ -45,15 +46,25 @@ def fitted_q(
     others = (np.flatnonzero(step_fold != own) for own in range(fold.max() + 1))
     samples = [np.sort(rng.choice(rows, min(size, len(rows)), replace=False)) for rows in others]
 
-    def valuer(predictors: list[Predictor], rows: Ints) -> tuple[Floats, Floats]:
+    def table(predictors: list[Predictor], rows: Ints) -> Floats:
         q = np.empty((len(rows), len(log.actions)))
         for own, predict in enumerate(predictors):
             if len(held_out := np.flatnonzero(step_fold[rows] == own)):
                 q[held_out] = predict(steps.encoded.matrix(rows[held_out], learner.knots))
-        return acting.values(q, rows)
+        return q
+
+    def valuer(predictors: list[Predictor], rows: Ints) -> tuple[Floats, Floats]:
+        return acting.values(table(predictors, rows), rows)
+
+    def rewards() -> Floats:
+        predictors, chunks = next(backups), np.array_split(every, 1 + log.steps * width // CHUNK)
+        return np.concatenate([table(predictors, rows) for rows in chunks])
 
     width = steps.encoded.width(len(learner.knots)) + len(log.actions)
     backups = _together([fit.backups(rows) for rows in samples])
+    if horizon == 1 and learner == Linear() and log.steps * len(log.actions) <= _MOST_KEPT:
+        # One step's q is the same for every policy.
+        return acting.values(log.cached((fitted_q, seed), rewards), every)
     return values_by_time(log, horizon, (partial(valuer, each) for each in backups), width)
 
 

@@ -15,6 +15,7 @@ from armor.kernel.arrays import Floats, Ints
 from armor.logs.adjust import adjusted
 from armor.logs.log import Log
 from armor.logs.orders import folds
+from armor.models.classifier import fit_classifier
 from armor.models.encoding import Encoded, has_table_states
 from armor.models.values import CHUNK
 from armor.policies.base import Choices
@@ -24,6 +25,7 @@ _FOLDS = 3
 _MOST_ROWS = 50_000  # to fit on
 _MOST_NEIGHBOURS, _MOST_SEARCHED = 100, 10_000
 _PRIOR_ROWS = 1.0  # imagined, and spread over the actions, so that no estimate is 0
+_FEWEST_LEARNED = 20  # rows of an action
 _BINS = 10
 
 
@@ -103,41 +105,39 @@ def _classified(log: Log, fold: Ints, method: Any, seed: int) -> Choices:
     for own in np.unique(fold):
         others, held_out = np.flatnonzero(fold != own), np.flatnonzero(fold == own)
         rows = rng.choice(others, min(_MOST_ROWS, len(others)), replace=False)
-        predict = _fitted(method, encoded, rows, log, seed)
+        predict = _fitted(method, encoded, rows, log)
         for chunk in np.array_split(held_out, 1 + len(held_out) * _MOST_NEIGHBOURS // CHUNK):
-            table[chunk] = predict(encoded.matrix(chunk))
+            table[chunk] = predict(chunk)
     return Choices(np.arange(log.steps), table, log.actions)
 
 
-def _fitted(
-    method: Any, encoded: Encoded, rows: Ints, log: Log, seed: int
-) -> Callable[[Floats], Floats]:
-    from sklearn.base import clone
-    from sklearn.dummy import DummyClassifier
-    from sklearn.ensemble import HistGradientBoostingClassifier
-    from sklearn.neighbors import KNeighborsClassifier
-
+def _fitted(method: Any, encoded: Encoded, rows: Ints, log: Log) -> Callable[[Ints], Floats]:
+    """An action too rare to learn about gets its overall share."""
     action, evidence = log.action[rows], len(rows)
-    # Early stopping holds back a part of each action, so it cannot fit one that is nearly unique.
-    common = np.bincount(action)[action] >= 2 * _BINS
-    if method == "neighbours":
-        evidence = min(_MOST_NEIGHBOURS, round(sqrt(len(rows) * len(log.actions))), len(rows))
-        model = KNeighborsClassifier(evidence, algorithm="brute")
-        rows = rows[:_MOST_SEARCHED]
-    elif method == "classifier" and len(np.unique(action[common])) > 1:
-        model = HistGradientBoostingClassifier(early_stopping=True, max_depth=4, random_state=seed)
-        rows = rows[common]
-    elif method == "classifier" or np.ptp(action) == 0:
-        model = DummyClassifier()
+    counts = np.bincount(action, minlength=len(log.actions))
+    classes = np.flatnonzero(counts >= (_FEWEST_LEARNED if method == "classifier" else 1))
+    learned: Callable[[Ints], Floats]
+    if len(classes) < 2:
+        classes, learned = classes[:0], lambda own: np.zeros((len(own), 0))
+    elif method == "classifier":
+        common = np.isin(action, classes)
+        learned = fit_classifier(encoded, rows[common], np.searchsorted(classes, action[common]))
     else:
-        model = clone(method, safe=False)
-    model.fit(encoded.matrix(rows), log.action[rows])
-    left_out = np.bincount(action, minlength=len(log.actions)) / len(action)
-    left_out[model.classes_] = 0
+        from sklearn.base import clone
+        from sklearn.neighbors import KNeighborsClassifier
 
-    def predict(features: Floats) -> Floats:
-        table = np.tile(left_out, (len(features), 1))
-        table[:, model.classes_] = model.predict_proba(features) * (1 - left_out.sum())
+        if method == "neighbours":
+            evidence = min(_MOST_NEIGHBOURS, round(sqrt(len(rows) * len(log.actions))), len(rows))
+            method, rows = KNeighborsClassifier(evidence, algorithm="brute"), rows[:_MOST_SEARCHED]
+        model = clone(method, safe=False)
+        model.fit(encoded.matrix(rows), log.action[rows])
+        classes, learned = model.classes_, lambda own: model.predict_proba(encoded.matrix(own))
+    left_out = counts / len(action)
+    left_out[classes] = 0
+
+    def predict(own: Ints) -> Floats:
+        table = np.tile(left_out, (len(own), 1))
+        table[:, classes] = learned(own) * (1 - left_out.sum())
         return (evidence * table + _PRIOR_ROWS / len(left_out)) / (evidence + _PRIOR_ROWS)
 
     return predict

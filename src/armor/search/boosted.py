@@ -26,11 +26,7 @@ _GREEDY = 1e9  # times the boldness that moves a typical state about all the way
 
 def boosted(task: Task) -> list[Proposal]:
     """The ensemble's candidates, or a small tree's if that loses almost nothing."""
-    if (
-        getattr(task, "markov", False)
-        and task.log.steps > task.log.episodes
-        and not task.is_tabular
-    ):
+    if task.markov and task.log.steps > task.log.episodes and not task.is_tabular:
         advantages = _iterated(task)
     else:
         advantages = Advantages.of(task)
