@@ -1,22 +1,18 @@
-"""What the certificate delivers, and what it costs. Prints the tables of docs/certificate.md."""
+"""What the certificate delivers: the table of docs/certificate.md."""
 
 import os
-import time
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from cyclopts import App
 
-import armor
 from armor.domains.gridworld import gridworld
 from armor.domains.marketing import marketing
 from armor.domains.random_mdp import random_mdp
 from armor.domains.sepsis import icu_sepsis
 from armor.inference.certificate import certify
-from armor.policies.read import write_policy_table
-from benchmarks.processes import ARMOR, measured, print_table
+from benchmarks.processes import print_table
 
 app = App()
 
@@ -59,47 +55,6 @@ def gains(*, logs: int = 100, first_seed: int = 1000):
             rows.append([name, f"{size:,}", runs, *shares, *found[:, 1:3].sum(axis=0).astype(int)])
     header = ["World", "Episodes", "Logs", "Adopted", "Delivered", "Certified", "Harmed", "Missed"]
     print_table(header, rows)
-
-
-def command_cost(domain, log, folder):
-    """CPU seconds and peak gigabytes of the whole command, reading a CSV file."""
-    following = log.next_state.columns["state"].values if log.next_state else None
-    columns = {"episode": log.episode, "step": log.step, "state": log.state.columns["state"].values}
-    columns |= {"action": log.action, "reward": log.reward}
-    if following is not None:
-        columns |= {"next_state": following, "truncated": log.truncated[log.episode]}
-        columns["truncated"] &= log.step == log.step.max()
-    cells, header = np.column_stack(list(columns.values())), ",".join(columns)
-    np.savetxt(folder / "log.csv", cells, "%d", ",", header=header, comments="")
-    write_policy_table(folder / "b.csv", domain.logging_policy)
-    options = "improve log.csv --markov --baseline b.csv --gamma 0.95 --return-range 0 1 --json"
-    cost = measured(ARMOR, *options.split(), cwd=folder)
-    return cost.cpu_seconds, cost.megabytes / 1000
-
-
-@app.command
-def speed(*, seed: int = 1000):
-    """CPU time through the API and through the command, up to 10,000 states."""
-    rows = []
-    for states, actions, episodes, cut_at in (
-        (50, 4, 10_000, 10_000),
-        (50, 4, 100_000, 10_000),
-        (10_000, 10, 80_000, 100),
-    ):
-        domain = random_mdp(seed, states=states, actions=actions)
-        log = domain.simulate(episodes, seed, cut_at=cut_at)
-        log = log.take(np.flatnonzero(log.offsets[:-1] < 5_000_000))
-        log = replace(log, propensity=None, logging_policy=None)
-        started = time.process_time()
-        armor.improve(log, markov=True, baseline=domain.logging_policy, **domain.declared)
-        api = time.process_time() - started
-        with TemporaryDirectory() as folder:
-            seconds, memory = command_cost(domain, log, Path(folder))
-        costs = f"{api:.1f} s", f"{seconds:.1f} s", f"{memory:.2f} GB"
-        rows.append([f"{states:,} × {actions}", f"{log.steps:,}", *costs])
-    print_table(
-        ["States × actions", "Steps", "`armor.improve`", "Command", "Command's memory"], rows
-    )
 
 
 if __name__ == "__main__":
