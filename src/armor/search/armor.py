@@ -15,6 +15,7 @@ from armor.kernel.arrays import Floats
 from armor.models.counts import UNKNOWN
 from armor.models.mdp import greedy
 from armor.models.shrinkage import prior_count
+from armor.search import tuning
 from armor.search.cells import Cells
 from armor.search.path import Rung, proposals, walk
 from armor.search.stationary import as_declared, stationary
@@ -22,12 +23,7 @@ from armor.search.task import Proposal, Task
 from armor.search.tilt import tilted
 from armor.search.tree import state_cells
 
-_VARIANCE_PRIOR = 20  # steps
 _LOG_PRIORS, _POWERS = np.arange(-3, 10, 0.2), (0, 0.2, 0.4, 0.6, 0.8)
-_POWER_COST = 8  # in deviance, so that a few pairs do not pull it from 0
-_TELLING = 10  # visits; the noise of fewer is too skewed to say much about the prior
-_ASCENT_STEPS = 120
-_RESERVE = 0.02  # of a state's logged occupancy
 
 
 def armor(cells: Cells) -> list[Proposal]:
@@ -71,7 +67,9 @@ class Game:
         target -= (counts.total(target).sum(axis=1) / cells.steps[:, 0])[counts.state]
         squares = counts.total(target**2 + counts.scatter / counts.count).sum(axis=1, keepdims=True)
         pooled = max(float(squares.sum() / visits.sum()), 1e-300)
-        self.variance = (squares + _VARIANCE_PRIOR * pooled) / (cells.steps + _VARIANCE_PRIOR)
+        self.variance = (squares + tuning.VARIANCE_PRIOR * pooled) / (
+            cells.steps + tuning.VARIANCE_PRIOR
+        )
         sums = counts.total(target)
         noise = self._noise(squares, sums) * (1 - self.shares)
         prior = (_prior_counts if markov else prior_count)(visits, sums, noise)
@@ -114,7 +112,7 @@ class Game:
         table = self.cells.baseline
         best, best_worst_case = (table, 0.0), 0.0
         tried = self.cells.visits > 0
-        for step in range(_ASCENT_STEPS):
+        for step in range(tuning.ASCENT_STEPS):
             change = self.occupancy(table) - self.reference
             gain = float(np.sum(change * self.advantage))
             doubt = float(np.sqrt(np.sum(change**2 * self.uncertainty)))
@@ -151,19 +149,23 @@ class Game:
         occupancy, push = solve(self._shift)
         # Where the reply all but avoids a state, its occupancy says little about how to act there.
         local = tilted(self.cells.baseline, self.cells.logger, push)
-        occupancy += _RESERVE * precision.sum(axis=1, keepdims=True) * local
+        occupancy += tuning.LOCAL_RESERVE * precision.sum(axis=1, keepdims=True) * local
         table = occupancy / np.maximum(occupancy.sum(axis=1, keepdims=True), 1e-300)
         return table, float(np.sum(self.occupancy(table) * self.advantage))
 
 
 def _prior_counts(visits: Floats, sums: Floats, noise: Floats) -> Floats:
     """As `prior_count`, but of the form k·visitsᵖ: rare actions may differ more than usual ones."""
-    seen = (visits >= min(_TELLING, visits.max())) & (noise > 0)
+    seen = (visits >= min(tuning.TELLING_VISITS, visits.max())) & (noise > 0)
     sizes, group = np.unique(visits[seen], return_inverse=True)
     squares = np.bincount(group, sums[seen] ** 2 / (visits * noise)[seen])
     log_k, power = (axis.ravel() for axis in np.meshgrid(_LOG_PRIORS, _POWERS))
     inflation = 1 + sizes ** (1 - power[:, None]) / np.exp(log_k[:, None])
-    fit = np.log(inflation) @ np.bincount(group) + (1 / inflation) @ squares + _POWER_COST * power
+    fit = (
+        np.log(inflation) @ np.bincount(group)
+        + (1 / inflation) @ squares
+        + tuning.POWER_COST * power
+    )
     posterior = np.exp((fit.min() - fit) / 2)
     posterior /= posterior.sum()
     return np.exp(posterior @ log_k) * np.maximum(visits, 1) ** (posterior @ power)

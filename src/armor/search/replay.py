@@ -16,21 +16,12 @@ from armor.models.mdp import greedy
 from armor.models.supply import FEWEST_RIDERS, Demand
 from armor.policies.amendment import amendment
 from armor.policies.base import DEFER, Policy
+from armor.search import tuning
 from armor.search.armor import Game
 from armor.search.cells import Cells
 from armor.search.task import Task
 
-_FEWER = 0.65  # riders, from one policy on the path to the next
-_STEPS = (1, 0.6, 0.4)  # of policy iteration, for each number of riders
 _HALVINGS = 5
-_RISKS = (1e-4, 0.2)  # the least and the most chance of a dry queue that is worth weighing
-_GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
-_WORTH_A_TEST = 1.02  # times the expected gain of the candidate before
-_HOPELESS, _SAFE = 0.6, 2.2  # margins
-_MOST_OF_THE_GAIN = 0.93
-_BUDGET = 8  # squared standard errors, which the certificate gives up at each pair at the least
-_AS_LIKELY = 0.06  # of the most room
-_MOST_CANDIDATES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +42,7 @@ class ReplaySearch:
             replace(task, log=t.train, question=t.claim.question, more=None) for t in tests[1:]
         ]
         self.games = [Game(Cells.of_states(each), markov=True) for each in (task, *tasks)]
-        self._weights = _GUARD_WEIGHTS if tasks else (0,)
+        self._weights = tuning.GUARD_WEIGHTS if tasks else (0,)
         self._paths: dict[float, list[Point]] = {}
 
     @cached_property
@@ -66,7 +57,7 @@ class ReplaySearch:
         """The best policy in the model, however few steps support it."""
         game = self.games[0]
         table, tried = game.cells.baseline, game.cells.visits > 0
-        for step in (1, 1, 1, *_STEPS):
+        for step in (1, 1, 1, *tuning.ITERATION_STEPS):
             q = game.shrunk(game.fitted.action_values(game.acting(table)))
             table = table + step * (greedy(np.where(tried, q, -np.inf)) - table)
         return table
@@ -76,13 +67,18 @@ class ReplaySearch:
         game = self.games[0]
         best = game.fitted.value(game.acting(self._greedy)) - game.fitted.start @ game.values
         steps = (1 + self.supply.growth * self.supply.shards) * game.cells.visits + 1
-        doubt = np.sum(game.occupancy(self._greedy) * np.sqrt(_BUDGET * game.variance / steps))
-        return bool(_MOST_OF_THE_GAIN * best > gain and best > doubt)
+        doubt = np.sum(
+            game.occupancy(self._greedy)
+            * np.sqrt(tuning.CERTIFICATE_BUDGET * game.variance / steps)
+        )
+        return bool(tuning.MOST_OF_THE_GAIN * best > gain and best > doubt)
 
     @property
     def is_sure(self) -> bool:
         """Whether even the best policy on the path is safe to pass, and as good as any."""
-        return self.points[-1].room >= _SAFE and not self.might_be_beaten(self.points[-1].gain)
+        return self.points[-1].room >= tuning.SAFE_REPLAY and not self.might_be_beaten(
+            self.points[-1].gain
+        )
 
     @property
     def policies(self) -> list[Policy]:
@@ -98,7 +94,7 @@ class ReplaySearch:
         weights[0] = 1
         yield from points
         while not _is_over(points):
-            riders = supply.most_riders * _FEWER ** (3 + len(points))
+            riders = supply.most_riders * tuning.FEWER_RIDERS ** (3 + len(points))
             if points and riders < FEWEST_RIDERS:
                 return
             demand = points[-1].demand if points else supply.demand(supply.rival)
@@ -108,13 +104,13 @@ class ReplaySearch:
     def _improved(self, demand: Demand, riders: float, weights: Sequence[float]) -> Demand:
         supply, known, table = self.supply, self.games[0].cells.count, demand.table.copy()
         cost = float(np.dot(weights, [test.supply.shortfalls[0] for test in self.tests]))
-        for step in _STEPS:
+        for step in tuning.ITERATION_STEPS:
             q = -cost * supply.scarcity
             for weight, game in zip(weights, self.games, strict=True):
                 values = game.fitted.action_values(game.acting(table[:known]))
                 q[:known] += weight * game.shrunk(values)
             table[:known] += step * (_filled(q, supply.caps(demand, riders), cost) - table)[:known]
-            demand = supply.demand(table, None if step == _STEPS[-1] else demand)
+            demand = supply.demand(table, None if step == tuning.ITERATION_STEPS[-1] else demand)
         return demand
 
     def _point(self, demand: Demand) -> Point:
@@ -133,20 +129,24 @@ def _is_over(path: list[Point]) -> bool:
     """The gain has levelled off, or the test has grown too noisy."""
     if len(path) < 2:
         return False
-    levelled = len(path) > 2 and 0 < path[-1].gain < _WORTH_A_TEST * path[-2].gain
+    levelled = len(path) > 2 and 0 < path[-1].gain < tuning.WORTH_A_REPLAY * path[-2].gain
     return levelled or path[-1].room < min(0.8 * max(point.room for point in path), 0.9) > 0
 
 
 def _ladder(path: list[Point]) -> list[Point]:
     """From the boldest policy that is safe to pass, or about the likeliest to, to the best."""
     most = max(point.room for point in path)
-    likely = [point for point in path if point.room >= min(_SAFE, most - _AS_LIKELY * abs(most))]
+    likely = [
+        point
+        for point in path
+        if point.room >= min(tuning.SAFE_REPLAY, most - tuning.AS_LIKELY * abs(most))
+    ]
     ladder = [max(likely, key=lambda point: point.gain)]
     for point in path[path.index(ladder[0]) + 1 :]:
-        better = point.gain > ladder[-1].gain + (_WORTH_A_TEST - 1) * abs(ladder[-1].gain)
-        if better and point.room > min(_HOPELESS, most / 2):
+        better = point.gain > ladder[-1].gain + (tuning.WORTH_A_REPLAY - 1) * abs(ladder[-1].gain)
+        if better and point.room > min(tuning.HOPELESS_REPLAY, most / 2):
             ladder.append(point)
-    return ladder[:_MOST_CANDIDATES]
+    return ladder[: tuning.MOST_REPLAYS]
 
 
 def _promise(ladder: list[Point]) -> tuple[float, float]:
@@ -159,7 +159,7 @@ def _filled(advantage: Floats, cap: Callable[[Floats], Floats], cost: float) -> 
     low, high = advantage.min(axis=1, keepdims=True), advantage.max(axis=1, keepdims=True)
 
     def caps(price: Floats) -> Floats:
-        return cap(np.clip((advantage - price) / max(cost, 1e-300), *_RISKS))
+        return cap(np.clip((advantage - price) / max(cost, 1e-300), *tuning.DRY_RISKS))
 
     for _ in range(_HALVINGS):
         price = (low + high) / 2

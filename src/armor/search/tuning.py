@@ -38,3 +38,21 @@ DOUBT = 0.4  # in what a search expects, as a share of it
 GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
 SAFE_START = 3.5  # margins
 LAST_PROPOSALS = 5
+
+# ARMOR's game.
+VARIANCE_PRIOR = 20  # steps
+POWER_COST = 8  # in deviance, so that a few pairs do not make the prior depend on their visits
+TELLING_VISITS = 10  # the noise of fewer is too skewed to say much about the prior
+ASCENT_STEPS = 120
+LOCAL_RESERVE = 0.02  # of a state's logged occupancy
+
+# The search for replay.
+FEWER_RIDERS = 0.65  # from one policy on the path to the next
+ITERATION_STEPS = (1, 0.6, 0.4)  # of policy iteration, for each number of riders
+DRY_RISKS = (1e-4, 0.2)  # the least and the most chance of a dry queue that is worth weighing
+WORTH_A_REPLAY = 1.02  # times the expected gain of the candidate before
+HOPELESS_REPLAY, SAFE_REPLAY = 0.6, 2.2  # margins
+AS_LIKELY = 0.06  # of the most room to pass
+MOST_REPLAYS = 4
+MOST_OF_THE_GAIN = 0.93  # beyond which the certificate is not tried
+CERTIFICATE_BUDGET = 8  # squared standard errors, the least that it gives up at each pair
