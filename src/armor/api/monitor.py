@@ -1,33 +1,42 @@
 """Watch a policy against its baseline, as often as you like."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
 from typing import Any, Literal
 
 import numpy as np
 
-from armor import progress
 from armor.errors import InputError
 from armor.estimators.weights import check_testable, step_ratios
 from armor.inference import wording
 from armor.inference.claim import Claim
-from armor.inference.vetoes import vetted_interval
-from armor.inference.watch import Comparison
-from armor.kernel.arrays import Floats
-from armor.logs.arrival import settled
-from armor.logs.deployment import Deployment, shows_deferral, with_proposals
+from armor.inference.goal import Goal
+from armor.inference.watcher import Watched, Watcher
+from armor.logs.deployment import shows_deferral, with_proposals
 from armor.logs.design import settle
-from armor.logs.gaps import resolved
+from armor.logs.large import open_in_shards
 from armor.logs.log import Log
-from armor.logs.options import Reading
-from armor.logs.policy import as_policy, policy_name
+from armor.logs.options import Reading, Scan, Sharding
+from armor.logs.policy import as_policy, columns_read_by, policy_name
 from armor.logs.provenance import check_unseen
 from armor.logs.question import Question
-from armor.logs.read import TooEarlyError, read_log
-from armor.options import keywords, split_options
+from armor.logs.queue import Queue
+from armor.logs.read import TooEarlyError, record_of
+from armor.logs.shards import Sharded
+from armor.options import keywords, recorded, split_options
 from armor.policies.base import DEFER, Policy
-from armor.policies.holdout import SHARE
+from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN
+from armor.policies.holdout import HELD_OUT, SHARE
+from armor.policies.layered import proposal_columns
+from armor.policies.read import is_saved, read_policy
 from armor.policies.table import running_system
-from armor.result import Result
+from armor.report.watch import Watch, WatchedGuardrail
+from armor.tables.source import Source
+
+Guardrails = Sequence[tuple[str, Literal["lower", "higher"], float, float, float]]
 
 _COVERED = 0.8  # a mean weight below this is worth a note
 
@@ -43,91 +52,136 @@ class Watching:
         one that made the log.
     holdout
         The share of episodes that was held out, if the log lacks the column holdout_share.
+    guardrail
+        COLUMN lower|higher LO HI TOLERANCE: another outcome, which way is better, the range of its
+        total over an episode, and how much worse its mean may get. May be repeated.
     """
 
     baseline: str | None = None
     holdout: float | None = None
+    guardrail: Guardrails = ()
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Watch(Result):
-    """The mean gain over the episodes so far, in the log's units; a saving, for costs."""
-
-    view = "watch"
-
-    status: Literal["better", "worse", "not yet known"]
-    gain: float | None  # an estimate; None where the log shows nothing of one policy
-    lower_bound: float
-    upper_bound: float
-    delta: float  # for both bounds and all runs together
-    episodes: int
-    waiting: int  # episodes that may be unfinished, and those that began after them
-    outcome: str
-    is_cost: bool
-    baseline_name: str
-    assumptions: tuple[str, ...]
-    notes: tuple[str, ...]
-    guarantee: str = "finite-sample"
-
-
-def monitor(log: Any, policy: Any, **options: Any) -> Watch:
+def monitor(
+    log: Any,
+    policy: Any,
+    *,
+    baseline: Any = None,
+    holdout: float | None = None,
+    guardrail: Guardrails = (),
+    delta: float = 0.05,
+    return_range: tuple[float, float] | None = None,
+    reward_range: tuple[float, float] | None = None,
+    horizon: int | None = None,
+    gamma: float = 1.0,
+    executor: Any = None,
+    **reading: Any,
+) -> Watch:
     """Is `policy` better than its baseline, worse, or is that not yet known?
 
-    Over all runs on a growing log, the chance that a bound is ever wrong is at most `delta`. The
-    keywords are the fields of `Question` and `Watching`.
+    Over all runs on a growing log, the chance that any bound is ever wrong is at most `delta`.
+    `executor`, which may be a Dask client, runs the shards of a large log. Further keywords say
+    how to read the log, as for `read_log`.
+
+    >>> log = {"action": ["A", "B"] * 500, "reward": [0, 1, 0, 0, 0, 1, 1, 1] * 125}
+    >>> watch = monitor(log, "always:B", logging_policy="uniform", return_range=(0, 1))
+    >>> watch.status, watch.gain
+    ('better', 0.25)
     """
-    question, watching, reading = split_options(options, Question, Watching, Reading)
-    log, started = _read(log, keywords(reading))
-    log = settle(log, question, growing=True)
-    low, high = question.required_limits(log)
-    episodes = settled(log, question.horizon)[: None if started else 0]
-    question.check(log.take(np.sort(episodes)))
-    policy = as_policy(log, policy)
-    baseline, baseline_name = _baseline(log, policy, watching)
-    check_unseen(log, policy)
-    policy, baseline = (with_proposals(log, each) for each in (policy, baseline))
-    log = log.with_actions(policy.keys).with_actions(baseline.keys)
+    ranges = {"return_range": return_range, "reward_range": reward_range}
+    options = {**reading, **ranges, "delta": delta, "horizon": horizon, "gamma": gamma}
+    question, *_ = split_options(options, Question, Reading, Sharding)
+    watching = Watching(baseline=baseline, holdout=holdout, guardrail=guardrail)
+    goal = Goal(guardrail=guardrail)
+    record = {"policy": policy_name(policy, "your policy"), **recorded(question, watching)}
+    columns = partial(_columns, policy, [each[0] for each in guardrail])
+    opened = partial(open_in_shards, shardable=True, policies=[policy, baseline], columns=columns)
+    with _opened(_scan(log, reading), partial(opened, question=question, executor=executor)) as own:
+        log, sharded, started = own
+        log = settle(log, question, growing=True)
+        question.required_limits(log)
+        policy = as_policy(log, policy)
+        baseline, baseline_name = _baseline(log, policy, watching)
+        check_unseen(log, policy)
+        policy, baseline = (with_proposals(log, each) for each in (policy, baseline))
+        log = log.with_actions(policy.keys).with_actions(baseline.keys)
+        if not (held_out := holdout is not None or log.source.has(SHARE)):
+            _refuse_a_hidden_system(log, policy, baseline)
+        whole = replace(sharded, head=log).shards if sharded else log
+        queue = Queue.of(log, whole, question.horizon) if started else Queue((-inf, -inf))
+        claims = goal.claims(log, baseline, question)
+        watcher = Watcher.of(log, policy, claims, queue, holdout, held_out=held_out)
+        plan, (reward, *others), left_out = watcher.run(log, whole)
 
-    progress.stage("Weighing the episodes")
-    if not (deployment := Deployment.of(log, policy, baseline, watching.holdout)):
-        _refuse_a_hidden_system(log, policy, baseline)
-    comparison = Comparison.of(log, question, policy, baseline, deployment)
-    lower, upper = (high - low) * np.array(comparison.bounds(log, episodes, question.delta))
-    if not deployment:
-        claim = Claim(question=question, baseline=baseline)
-        lower, upper = vetted_interval(log, episodes, policy, claim, lower, upper)
-    if lower > upper:
-        raise InputError(
-            "The bounds cross, so the propensities cannot be the chances of the logged actions.",
-            "Check them, and that no episode is missing from the log.",
-            file=log.source.name,
-        )
-
-    weights = [weight[episodes] for weight in comparison.weights]
-    gain = _estimate(weights, question.returns(resolved(log, question))[episodes])
-    waiting = log.episodes - len(episodes)
+    gain, lower, upper = reward.figures()
+    guardrails = tuple(map(_guardrail, others))
+    broken, held = (
+        [each.status == status for each in guardrails] for status in ("broken", "holds")
+    )
+    better, totals = lower > 0 and all(held), reward.totals
+    waiting = whole.episodes - totals.episodes
     return Watch(
-        status="better" if lower > 0 else "worse" if upper < 0 else "not yet known",
-        gain=gain and float(np.clip(gain, lower, upper)),
-        lower_bound=float(lower),
-        upper_bound=float(upper),
+        status="worse" if upper < 0 or any(broken) else "better" if better else "not yet known",
+        gain=gain,
+        lower_bound=lower,
+        upper_bound=upper,
         delta=question.delta,
-        episodes=len(episodes),
-        waiting=waiting + (log.waiting or 0),
+        plan=tuple(plan.others),
+        guardrails=guardrails,
+        episodes=totals.episodes,
+        waiting=waiting + left_out,
         outcome=log.reward_column,
         is_cost=log.is_cost,
         baseline_name=baseline_name,
-        assumptions=_assumptions(log, question, policy, held_out=bool(deployment)),
-        notes=_notes(log, [] if deployment else weights, waiting),
+        baseline_value=totals.values and totals.values[1] * (-1 if log.is_cost else 1),
+        assumptions=_assumptions(log, claims, policy, held_out=held_out),
+        notes=_notes(log, [] if held_out or totals.episodes < 100 else totals.mean_weights, waiting),
+        path=reward.path,
+        record={**record_of(log), "settings": record},
     )
 
 
-def _read(source: Any, reading: dict[str, Any]) -> tuple[Log, bool]:
-    """The log, and whether any episode is old enough to count."""
-    try:
-        return read_log(source, **reading), True
-    except TooEarlyError:
-        return read_log(source, **reading | {"wait": 0}), False
+def _scan(log: Any, options: dict[str, Any]) -> Scan:
+    scan = log if isinstance(log, Scan) else Scan(log, Reading(), Sharding())
+    reading, sharding = (
+        replace(part, **{name: options[name] for name in keywords(part) if name in options})
+        for part in (scan.reading, scan.sharding)
+    )
+    return Scan(scan.source, reading, sharding)
+
+
+@contextmanager
+def _opened(scan: Scan, opener: Any) -> Iterator[tuple[Log, Sharded | None, bool]]:
+    """Also whether any episode is old enough to count."""
+    with ExitStack() as stack:
+        try:
+            (log, sharded), started = stack.enter_context(opener(scan)), True
+        except TooEarlyError:
+            every = replace(scan, reading=replace(scan.reading, wait=0))
+            (log, sharded), started = stack.enter_context(opener(every)), False
+        yield log, sharded, started
+
+
+def _columns(spec: Any, outcomes: Sequence[str], table: Source) -> list[str]:
+    """Those that shards must keep: the guardrails', the baseline's, and what `apply` wrote."""
+    written = [SHARE, HELD_OUT, DEFER_COLUMN, SYSTEM_COLUMN]
+    if isinstance(spec, Policy) or is_saved(spec):
+        policy = read_policy(spec)
+        written += proposal_columns(policy.action_columns)
+        written += columns_read_by(policy.baseline, table)
+    return [*outcomes, *filter(table.has, written)]
+
+
+def _guardrail(watched: Watched) -> WatchedGuardrail:
+    (gain, lower, upper), bar = watched.figures(), watched.claim.required
+    return WatchedGuardrail(
+        column=str(watched.claim.column),
+        status="holds" if lower > bar else "broken" if upper < bar else "not yet known",
+        gain=gain,
+        lower_bound=lower,
+        upper_bound=upper,
+        required=bar,
+    )
 
 
 def _baseline(log: Log, policy: Policy, watching: Watching) -> tuple[Policy, str]:
@@ -169,22 +223,15 @@ def _made_by(log: Log, policy: Policy) -> bool:
     return bool(np.all(np.abs(log.propensity - own - defers / 2) <= defers / 2 + 1e-3))
 
 
-def _estimate(weights: list[Floats], returns: Floats) -> float | None:
-    if min(weight.sum() for weight in weights) <= 0:
-        return None
-    new, old = (np.average(returns, weights=weight) for weight in weights)
-    return float(new - old)
-
-
 def _assumptions(
-    log: Log, question: Question, policy: Policy, *, held_out: bool
+    log: Log, claims: Sequence[Claim], policy: Policy, *, held_out: bool
 ) -> tuple[str, ...]:
     unit = "Clusters" if log.max_cluster_size else "Rows" if log.one_step else "Episodes"
     lines = [
         "Held-out episodes followed the baseline, and the others this policy."
         if held_out
         else wording.true_propensities(log),
-        wording.return_range(log, question),
+        *(wording.return_range(claim.outcome(log), claim.question) for claim in claims),
         f"{unit} do not affect each other, and none helped to choose the policy.",
         "Each episode that counts is finished, and none is missing because of how it went.",
         "From run to run the log only grows, and the settings stay the same.",
@@ -197,12 +244,12 @@ def _assumptions(
     return (*lines, *log.settings.get("notes", ()))
 
 
-def _notes(log: Log, weights: list[Floats], waiting: int) -> tuple[str, ...]:
+def _notes(log: Log, weights: list[float], waiting: int) -> tuple[str, ...]:
     notes = [
-        f"The log covers only about {weight.mean():.0%} of what the {name} does, which keeps the "
+        f"The log covers only about {weight:.0%} of what the {name} does, which keeps the "
         "bounds wide. Deploy with `armor apply --holdout 0.1` to cover both."
         for name, weight in zip(("policy", "baseline"), weights, strict=False)
-        if len(weight) >= 100 and weight.mean() < _COVERED
+        if weight < _COVERED
     ]
     if waiting:
         cure = (

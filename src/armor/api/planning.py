@@ -15,14 +15,17 @@ from armor.kernel.arrays import Floats
 from armor.logs.design import settle
 from armor.logs.log import Log
 from armor.logs.policy import as_policy
+from armor.logs.options import Reading
 from armor.logs.question import Question
 from armor.logs.read import read_log
+from armor.options import keywords, split_options
 from armor.policies.table import everywhere
 from armor.report.experiment import Experiment
 from armor.search.allocation import Contrast, at_least
 from armor.tables.labels import in_order, label_of, name_list
 
 _MOST_ACTIONS = 1000
+_WITHOUT_A_PILOT = ("delta", "return_range", "reward_range", "seed")
 
 
 def plan(
@@ -69,21 +72,18 @@ def plan(
         power=power,
         floor=floor,
     )
-    question = Question(
-        delta=delta,
-        return_range=return_range,
-        reward_range=reward_range,
-        horizon=horizon,
-        gamma=gamma,
-        seed=seed,
-        learner=learner,
-    )
+    ranges = {"return_range": return_range, "reward_range": reward_range}
+    options = {**reading, **ranges, "delta": delta, "horizon": horizon, "gamma": gamma}
+    question, own = split_options(options | {"seed": seed, "learner": learner}, Question, Reading)
     if pilot is None:
-        for name in [*reading, *["horizon"] * bool(horizon), *["gamma"] * (gamma != 1)]:
-            raise InputError(f"--{name.replace('_', '-')} describes a pilot log.", "Give one.")
+        for part in own, question:
+            for name, value in vars(part).items():
+                if name not in _WITHOUT_A_PILOT and value != getattr(type(part), name):
+                    problem = f"--{name.replace('_', '-')} describes a pilot log."
+                    raise InputError(problem, "Give one, or leave it out.")
         return _from_a_rate(planning, question, None)
     planning.refuse("is read from the pilot", "base_rate", "spread")
-    log = settle(read_log(pilot, **reading), question)
+    log = settle(read_log(pilot, **keywords(own)), question)
     question.check(log)
     return (from_a_pilot if actions is None else _from_a_rate)(planning, question, log)
 

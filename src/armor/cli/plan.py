@@ -8,7 +8,6 @@ from armor.api.planning import plan
 from armor.api.sizing import Planning
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions
-from armor.logs.options import Reading
 from armor.options import keywords
 from armor.report.experiment import FILES
 
@@ -36,9 +35,8 @@ def run(
     """
     for name in FILES if out else ():
         check_output(out and out / name, pilot, planning, reading)
-    given = {k: v for k, v in keywords(reading).items() if v != getattr(Reading, k)}
     with showing_progress():
-        experiment = plan(pilot, **keywords(planning, question), **given)
+        experiment = plan(pilot, **keywords(planning, question, reading))
         if out:
             experiment.save(out)
     show(experiment, json, experiment.next_steps(out) if out else "Add --out to save the policies.")

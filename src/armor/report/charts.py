@@ -36,9 +36,19 @@ class Chart:
         shown = core + [end for end in ends if min(core) - reach <= end <= max(core) + reach]
         return cls(intervals, reference, _ticks(min(shown), max(shown)), unit)
 
+    @classmethod
+    def axis(cls, values: Sequence[float | None]) -> "Chart":
+        """One that spans all these values."""
+        shown = _finite(values) or [0.0]
+        return cls((), None, _ticks(min(shown), max(shown)))
+
     def place(self, value: float) -> str:
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return f"{min(max(_MARGIN + share * (100 - 2 * _MARGIN), 0), 100):.2f}%"
+
+    def height(self, value: float) -> str:
+        """The same place on an upright axis, from the top."""
+        return f"{100 - float(self.place(value)[:-1]):.2f}%"
 
     def shows(self, value: float | None) -> bool:
         return value is not None and self.place(value) not in ("0.00%", "100.00%", "nan%")

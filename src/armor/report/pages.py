@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from armor.report.text import figure, percent, rough
+from armor.report.text import figure, lift, percent, rough
 from armor.terminal import printable
 
 _JOINED = ("state", "next_state", "action")
@@ -33,12 +33,14 @@ def _environment() -> Any:
         signed=lambda value: figure(value, signed=True),
         percent=percent,
         rough=rough,
+        lift=lift,
+        risk=lambda delta: f"{100 * delta:.3g}%",
         whole=lambda value: f"{value:,.0f}",
     )
     return environment
 
 
-def command_of(job: str, record: Mapping[str, Any], usual: object) -> str:
+def command_of(job: str, record: Mapping[str, Any], usual: object = None) -> str:
     """The command that repeats a run, from its record. What `usual` holds goes without saying."""
     options = {**record.get("reading", {}), **record.get("settings", {})}
     groups = [["armor", job, "FILE" if record["log"] == "the data frame" else record["log"]]]

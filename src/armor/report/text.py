@@ -22,9 +22,14 @@ def figure(value: float | None, *, signed: bool = False) -> str:
     return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.4g}"
 
 
-def rough(value: float, *, signed: bool = False) -> str:
+def rough(value: float | None, *, signed: bool = False) -> str:
     """To three significant figures."""
-    return figure(float(f"{value:.3g}"), signed=signed)
+    return figure(value and float(f"{value:.3g}"), signed=signed)
+
+
+def lift(share: float) -> str:
+    """A relative change, with its sign, to two significant figures or the nearest percent."""
+    return f"{100 * share:+,.0f}%" if abs(share) >= 0.0995 else f"{100 * share + 0.0:+.2g}%"
 
 
 def percent(share: float) -> str:

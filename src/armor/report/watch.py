@@ -1,35 +1,139 @@
-"""The monitor's answer on the terminal."""
+"""The monitor's answer."""
 
-from rich.console import Group
+from __future__ import annotations
 
-from armor.api.monitor import Watch
-from armor.report.text import bullets, figure, grid, section, text
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from armor.atomic import DRAFTS, replacing_together
+from armor.errors import InputError
+from armor.inference.finding import Share
+from armor.report.charts import Chart, Interval
+from armor.report.pages import command_of, rendered
+from armor.report.result import Result, scalars
+from armor.report.text import bullets, figure, grid, group, section, text
+from armor.result import NOT_JSON
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _STYLES = {"better": "bold green", "worse": "bold red", "not yet known": "bold yellow"}
+_FILES = ("monitor.json", "monitor.html")
 
 
-def terminal(watch: Watch) -> Group:
-    sentence = (
-        f"The log does not yet tell the policy from {watch.baseline_name}."
-        if watch.status == "not yet known"
-        else f"The policy is {watch.status} than {watch.baseline_name}."
-    )
-    between = (
-        f"{figure(watch.lower_bound, signed=True)} to {figure(watch.upper_bound, signed=True)}"
-    )
-    figures = [
-        (
-            "Saving" if watch.is_cost else "Gain",
-            figure(watch.gain, signed=True),
-            f"{watch.outcome} per episode, over {watch.episodes:,} episodes",
-        ),
-        ("Bounds", between, f"δ = {watch.delta:g}, however often you look"),
-    ]
-    return Group(
-        text(watch.status.upper(), _STYLES[watch.status]),
-        text(sentence),
-        "",
-        grid(figures),
-        *([section("Notes", bullets(watch.notes))] if watch.notes else []),
-        section("This assumes that", bullets(watch.assumptions)),
-    )
+@dataclass(frozen=True, kw_only=True)
+class WatchedGuardrail:
+    """The gain on another outcome, signed so that more is better."""
+
+    column: str
+    status: Literal["holds", "broken", "not yet known"]
+    gain: float | None
+    lower_bound: float
+    upper_bound: float
+    required: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Watch(Result):
+    """The mean gain over the episodes so far, in the log's units; a saving, for costs."""
+
+    _leading = ("status", "gain", "lower_bound", "upper_bound", "episodes")
+
+    # Better needs every guardrail to hold, and one that is broken makes it worse.
+    status: Literal["better", "worse", "not yet known"]
+    gain: float | None  # an estimate; None where the log shows nothing of one policy
+    lower_bound: float
+    upper_bound: float
+    delta: float  # for all bounds and all runs together
+    plan: tuple[Share, ...]  # how δ is shared
+    guardrails: tuple[WatchedGuardrail, ...]
+    episodes: int
+    waiting: int  # episodes that may be unfinished, and those that began after them
+    outcome: str
+    is_cost: bool
+    baseline_name: str
+    baseline_value: float | None  # an estimate
+    assumptions: tuple[str, ...]
+    notes: tuple[str, ...]
+    guarantee: str = "finite-sample"
+    record: Mapping[str, Any]  # data, settings and version
+    # The episodes, the estimate and the two bounds, at some earlier moments and now.
+    path: Callable[[], Sequence[tuple[int, float | None, float, float]]] = field(metadata=NOT_JSON)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write monitor.json and monitor.html."""
+        facts, page = (Path(folder, name) for name in _FILES)
+        if page.exists() and not (facts.exists() or Path(folder, DRAFTS).exists()):
+            problem = "This file is not from an earlier monitor, and would be replaced."
+            raise InputError(problem, "Choose another folder for --out.", file=str(page))
+        with replacing_together(Path(folder), _FILES) as drafts:
+            (drafts / facts.name).write_text(json.dumps(self.to_dict(), indent=2) + "\n", "utf-8")
+            (drafts / page.name).write_text(self._repr_html_(whole=True), "utf-8")
+
+    def _sentence(self, rival: str) -> str:
+        if broken := [each.column for each in self.guardrails if each.status == "broken"]:
+            return f"The policy harms {' and '.join(broken)} by more than you allow."
+        if self.status != "not yet known":
+            held = ", and every guardrail holds" * (self.status == "better" and bool(self.guardrails))
+            return f"The policy is {self.status} than {rival}{held}."
+        if self.lower_bound > 0:
+            return f"The policy beats {rival} on {self.outcome}, but a guardrail is still in doubt."
+        return f"The log does not yet tell the policy from {rival}."
+
+    def __rich__(self) -> RenderableType:
+        note = f"{self.outcome} per episode, over {self.episodes:,} episodes"
+        figures = [
+            ("Saving" if self.is_cost else "Gain", figure(self.gain, signed=True), note),
+            ("Bounds", _between(self), f"δ = {self.delta:g}, however often you look"),
+        ]
+        for each in self.guardrails:
+            words = f"the improvement in {each.column}; the limit of {each.required:g}"
+            state = {"holds": "holds", "broken": "is broken"}.get(each.status, "is in doubt")
+            figures.append(("Guardrail", _between(each), f"{words} {state}"))
+        return group(
+            text(self.status.upper(), _STYLES[self.status]),
+            text(self._sentence(self.baseline_name)),
+            "",
+            grid(figures),
+            *([section("Notes", bullets(self.notes))] if self.notes else []),
+            section("This assumes that", bullets(self.assumptions)),
+        )
+
+    def _repr_html_(self, *, whole: bool = False) -> str:
+        path, value = self.path(), self.baseline_value
+        late = [end for step in path[len(path) // 6 :] for end in step[1:]]  # early ones are wide
+        return rendered(
+            "watch.html",
+            whole=whole,
+            watch=self,
+            sentence=self._sentence("the baseline"),
+            word="saving" if self.is_cost else "gain",
+            # A percentage of a baseline that is itself in doubt would mislead.
+            base=value if value and value > 2 * (self.upper_bound - self.lower_bound) else None,
+            chart=Chart.of(self._chart().intervals[:1], 0.0),
+            path=path,
+            across=Chart.axis([0, self.episodes]),
+            up=Chart.axis([0, *late]),
+            command=command_of("monitor", self.record),
+        )
+
+    def _rows(self) -> list[dict[str, Any]]:
+        bounds = {"lower_bound": self.lower_bound, "upper_bound": self.upper_bound}
+        own = {"column": self.outcome, "status": self.status, "gain": self.gain, **bounds}
+        return [own | {"required": 0.0}, *map(scalars, self.guardrails)]
+
+    def _chart(self) -> Chart:
+        intervals = [
+            Interval(row["column"], row["gain"], *ends, good=ends[0] > row["required"])
+            for row in self._rows()
+            for ends in [(row["lower_bound"], row["upper_bound"])]
+        ]
+        return Chart.of(intervals, 0.0, "improvement per episode")
+
+
+def _between(each: Watch | WatchedGuardrail) -> str:
+    return f"{figure(each.lower_bound, signed=True)} to {figure(each.upper_bound, signed=True)}"
