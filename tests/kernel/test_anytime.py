@@ -8,13 +8,17 @@ from armor.kernel.anytime import Bet, total_lower_bound
 from tests.checks import assert_rate_at_most
 
 
+def bet(scores, floors, prior=1.0):
+    return Bet(scores.sum(axis=1), scores @ scores.T, floors, prior)
+
+
 def bound(scores, floor=-1.0, delta=0.05):
-    return total_lower_bound([Bet(np.array([scores, scores]), (floor, floor))], delta)
+    return total_lower_bound([bet(np.array([scores, scores]), (floor, floor))], delta)
 
 
 def test_the_bound_is_where_a_plain_sum_of_gamblers_reaches_one_over_delta():
     scores, floors = np.random.default_rng(0).uniform(-1, 2, (2, 40)), (-1.0, -3.0)
-    total = total_lower_bound([Bet(scores, floors, prior=0.5)], 0.05)
+    total = total_lower_bound([bet(scores, floors, prior=0.5)], 0.05)
     wealth = 0
     for blend, priors in zip(anytime._BLENDS, np.exp(anytime._LOG_PRIOR), strict=True):
         depth, rows = 1 + 2 * blend, (1 - blend) * scores[0] + blend * scores[1]
@@ -40,7 +44,7 @@ def test_it_holds_over_all_looks(loss_chance):
 def test_it_is_within_a_few_standard_errors_and_finds_the_quieter_blend():
     noise = np.random.default_rng(0).choice([-1.0, 1.0], 40_000)
     assert -3.8 < (bound(noise) - noise.sum()) / 200 < -2
-    either = Bet(np.array([0.3 * noise, -0.7 * noise]), (-1, -1))
+    either = bet(np.array([0.3 * noise, -0.7 * noise]), (-1, -1))
     assert total_lower_bound([either], 0.05) > bound(0.3 * noise) / 3
 
 

@@ -29,7 +29,8 @@ _NEWTON_STEPS = 6
 class Bet:
     """Two scores for each row, either of which has a mean of at most the row's true one."""
 
-    scores: Floats  # 2 × rows
+    sums: Floats  # of each score, over the rows
+    products: Floats  # 2 × 2: the sums of their squares and products
     floors: tuple[float, float]  # below 0; the least of floors that were each known before its row
     prior: float = 1.0  # fixed in advance; over all bets that might be made, it sums to at most 1
 
@@ -39,8 +40,8 @@ def total_lower_bound(bets: Sequence[Bet], delta: float) -> float:
     mixing = np.column_stack([1 - _BLENDS, _BLENDS])
     parts = []
     for bet in bets:
-        sums, depth = mixing @ bet.scores.sum(axis=1), -(mixing @ bet.floors)
-        squares = np.sum((mixing @ (bet.scores @ bet.scores.T)) * mixing, axis=1)
+        sums, depth = mixing @ bet.sums, -(mixing @ bet.floors)
+        squares = np.sum((mixing @ bet.products) * mixing, axis=1)
         blend, stake = np.nonzero(np.outer(depth, _STAKES) < 1)
         risked = depth[blend] * _STAKES[stake]
         penalty = (-np.log1p(-risked) - risked) * squares[blend] / depth[blend] ** 2

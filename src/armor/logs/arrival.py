@@ -7,7 +7,7 @@ from math import ceil, isfinite
 import numpy as np
 
 from armor.errors import DesignError, InputError
-from armor.kernel.arrays import Bools, Ints
+from armor.kernel.arrays import Ints
 from armor.logs.log import Log
 
 _DURATION = re.compile(r"([0-9.]+) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
@@ -48,29 +48,6 @@ def _duration(log: Log, wait: float | str) -> float:
         problem = f"--wait is {wait}, but the times are not dates or seconds since 1970."
         raise InputError(problem, "Give a bare number, in the units of the --time column.")
     return length
-
-
-def settled(log: Log, horizon: int | None) -> Ints:
-    """The episodes that arrived before the first that may be unfinished, in order of arrival.
-
-    Taking every finished one would favour those that end soon, which is itself an outcome.
-    """
-    order = arrival_order(log)
-    unfinished = _may_be_running(log, horizon)[order]
-    return order[: unfinished.argmax()] if unfinished.any() else order
-
-
-def _may_be_running(log: Log, horizon: int | None) -> Bools:
-    short = log.lengths != (1 if log.one_step else horizon)
-    # A mark at the horizon means a time limit, but on a lone step, a reward still to come.
-    marked = (short | log.one_step) & (False if log.truncated is None else log.truncated)
-    if log.time is None or log.end_time is None or log.waiting is not None:
-        return marked
-    if log.truncated is not None:
-        return marked
-    # Nothing says which have ended, so wait as long as the longest episode has lasted.
-    longest = np.max(log.end_time - log.time)
-    return short & (log.end_time.max() - log.time <= longest) & (longest > 0)
 
 
 def check_finished(log: Log) -> None:
