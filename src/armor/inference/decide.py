@@ -11,12 +11,13 @@ from armor.estimators.weights import step_ratios
 from armor.inference import wording
 from armor.inference.changes import changes_between
 from armor.inference.claim import Claim
-from armor.inference.finding import Candidate, Finding, Guarantee, best_of
-from armor.inference.power import MOST_GROWTH, Precision
+from armor.inference.description import action_results, baseline_value, is_a_plain_trial, personalising
+from armor.inference.finding import Candidate, Finding, Guarantee, Guarded, best_of
+from armor.inference.power import MOST_GROWTH, Precision, predicted_margin
 from armor.inference.verdict import Verdict
 from armor.kernel.arrays import run_sums
 from armor.kernel.scores import episode_weights
-from armor.logs.gaps import unknown_rewards
+from armor.logs.gaps import unfinished, unknown_rewards
 from armor.logs.log import Log
 from armor.logs.provenance import fingerprint_of
 from armor.models.counts import Counts, mean_choices, successors
@@ -27,6 +28,12 @@ from armor.policies.layered import laid_over
 from armor.policies.scope import scoped
 
 _FEWEST_EFFECTIVE = 10  # episodes, for an estimate to be any sign
+_FIRM = 5  # standard errors above 0, for a percentage of the baseline to mean anything
+_HELD = {
+    "guardrail": "every guardrail holds",
+    "budget": "it keeps within its budget",
+    "protect": "no protected group loses more than you allow",
+}
 
 
 def decide(
@@ -49,9 +56,10 @@ def decide(
     if not findings:
         unchanged = Candidate("the baseline", claim.baseline)
         findings = [Finding(candidate=unchanged, gain=0.0, lower_bound=0.0, delta=0.0, episodes=0)]
-    value = claim.benchmark
+    value, error = claim.benchmark, 0.0
     if not (log.one_step and log.next_state is not None):  # else a row's return is not the value
-        value = _baseline_value(log, claim) if value is None else value
+        if value is None:
+            value, error = baseline_value(log, claim) or (None, 0.0)
         findings = [_possible(finding, log, claim, value) for finding in findings]
     best = best_of(findings, claim.required)
     passed = best.passes(claim.required)
@@ -61,6 +69,8 @@ def decide(
         usual = observed_shares(log, log.state.names)
         compared = usual, laid_over(candidate, usual)
     overall, changes = changes_between(log, *compared)
+    personal = personalising(log, claim, findings, best, overall)
+    shown = -value if log.is_cost and value is not None else value
     more = None if passed else _new_episodes(log, episodes, best, claim)
     running = log.logger if fitted_baseline else baseline  # an estimate may be worse than what runs
     kept = running.tested_against(running.baseline or running)
@@ -72,9 +82,11 @@ def decide(
         adopted=passed,
         reason=_why_adopt(best, claim)
         if passed
-        else _why_keep(best, claim, overall.moved, more, log),
+        else f"{_why_keep(best, claim, overall.moved, more, log)} {wording.PLAN}",
         gain=best.gain,
         lower_bound=best.lower_bound,
+        upper_estimate=_upper_estimate(log, claim, best, value),
+        lift=best.gain / shown if shown and shown > _FIRM * error else None,
         required=claim.required,
         delta=claim.question.delta,
         guarantee=guarantee,
@@ -84,13 +96,17 @@ def decide(
         is_cost=log.is_cost,
         baseline_name=baseline_name if claim.benchmark is None else "the value you require",
         baseline=baseline,
-        baseline_value=-value if log.is_cost and value is not None else value,
+        baseline_value=shown,
         candidate_value=_candidate_value(log, claim, value, best.gain),
         finding=best,
         findings=tuple(findings),
         plan=tuple(dict.fromkeys(each.share for each in findings if each.share)),
         changes=changes,
         overall=overall,
+        actions=action_results(log),
+        sampled=episodes > log.episodes,
+        plain_trial=is_a_plain_trial(log),
+        personalising=personal,
         episodes=episodes,
         more_episodes=more,
         record=record,
@@ -105,16 +121,30 @@ def _candidate_value(log: Log, claim: Claim, baseline: float | None, gain: float
     return -(baseline + gain) if log.is_cost else baseline + gain
 
 
-def _possible(finding: Finding, log: Log, claim: Claim, baseline: float | None) -> Finding:
-    """With an estimate no lower than the bound, and both within what the declared range allows."""
+def _gain_limits(log: Log, claim: Claim, baseline: float | None) -> tuple[float, float]:
+    """What the declared range allows."""
     low, high = claim.question.return_limits(log) or (-np.inf, np.inf)
     known = claim.benchmark is not None or claim.baseline is log.logger
-    least, most = low - high, high - low
     if known and baseline is not None and unknown_rewards(log) is None:
-        least, most = low - baseline, high - baseline
+        return low - baseline, high - baseline
+    return low - high, high - low
+
+
+def _possible(finding: Finding, log: Log, claim: Claim, baseline: float | None) -> Finding:
+    """With an estimate no lower than the bound, and both within the range."""
+    least, most = _gain_limits(log, claim, baseline)
     bound = min(finding.lower_bound, most)
-    bound = max(bound, low - high) if isfinite(bound) else bound
+    bound = max(bound, _gain_limits(log, claim, None)[0]) if isfinite(bound) else bound
     return replace(finding, gain=max(min(max(finding.gain, least), most), bound), lower_bound=bound)
+
+
+def _upper_estimate(log: Log, claim: Claim, best: Finding, baseline: float | None) -> float | None:
+    """None where the estimate assumes the worst of something, or rests on too little."""
+    unknown = unknown_rewards(log) is not None or unfinished(log, claim.question) is not None
+    if not best.standard_error or best.caveat or best.veto or unknown or _has_collapsed(best):
+        return None
+    upper = best.gain + predicted_margin(best.standard_error, 0, claim.question.delta)
+    return upper if baseline is None else min(upper, _gain_limits(log, claim, baseline)[1])
 
 
 def _new_episodes(log: Log, episodes: int, finding: Finding, claim: Claim) -> int | None:
@@ -150,8 +180,18 @@ def _bar(claim: Claim) -> str:
 
 
 def _why_adopt(finding: Finding, claim: Claim) -> str:
-    guarded = ", and every guardrail holds" if finding.guardrails else ""
+    kinds = list(dict.fromkeys(_HELD[each.kind] for each in finding.guardrails))
+    guarded = "".join(f", and {words}" for words in kinds)
     return f"The log shows that the candidate {_bar(claim)}{guarded}."
+
+
+def _doubt(guarded: Guarded) -> str:
+    if guarded.kind == "budget":
+        return "overspend its budget" + f" for {guarded.column}" * (guarded.column != "price")
+    if guarded.kind == "protect":
+        where = f"where {guarded.column} is {guarded.group or 'missing'}"
+        return f"lose too much {where if guarded.group is not None else 'by ' + guarded.column}"
+    return f"do too much harm to {guarded.column}"
 
 
 def _why_keep(
@@ -164,12 +204,13 @@ def _why_keep(
     advice = "".join(f" {line}" for line in wording.of_unfinished(log, claim.question))
     if more:
         advice += (
-            f" A new log of about {more:,} episodes would settle it. Each further try risks δ "
-            "again, even on this log with rows added; `armor round` keeps one δ over all tries."
+            f" A new log of about {more:,} episodes would show it 4 times in 5, if the estimate "
+            "is right. Each further try risks δ again, even on this log with rows added; "
+            "`armor round` keeps one δ over all tries."
         )
-    if broken := [g.column for g in finding.guardrails if not g.lower_bound > g.required]:
+    if broken := [_doubt(g) for g in finding.guardrails if not g.lower_bound > g.required]:
         shown = f"{_bar(claim)}, but " * (finding.lower_bound > claim.required)
-        return f"The candidate {shown}may do too much harm to {', '.join(broken)}.{advice}"
+        return f"The candidate {shown}may {' or '.join(broken)}.{advice}"
     if _has_collapsed(finding):
         effective = finding.effective_episodes
         return (
@@ -181,20 +222,3 @@ def _why_keep(
     return f"There is no sign that any candidate {_bar(claim)}.{advice}"
 
 
-def _baseline_value(log: Log, claim: Claim) -> float | None:
-    """An estimate to show beside the gain. No test uses it."""
-    known = np.full(log.episodes, True)
-    if (gaps := unknown_rewards(log)) is not None:
-        known = run_sums(gaps.astype(float), log.offsets) == 0
-    if claim.baseline is log.logger or log.propensity is not None:
-        weights = known * episode_weights(step_ratios(log, claim.baseline), log.offsets)
-        if weights.any():
-            return float(np.average(claim.question.returns(log), weights=weights))
-    if not (log.actions and states_repeat(log) and known.all()):
-        return None
-    state, keys = log.state.groups()
-    counts = Counts.of(log, state, successors(log, state), len(keys))
-    table = mean_choices(log.choices(claim.baseline), state, len(keys)).over(log.actions)
-    model = counts.fitted(claim.question.gamma)
-    unseen = model.occupancy(table)[counts.visits == 0].sum()
-    return model.value(table) if unseen < 0.05 else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from armor.inference.finding import Finding, Guarantee, Share
 from armor.policies.base import Policy
@@ -23,6 +23,27 @@ class Change:
     after: dict[str, float]
 
 
+@dataclass(frozen=True, kw_only=True)
+class ActionResult:
+    """What followed one action in the log."""
+
+    action: str
+    steps: int
+    mean: float | None  # of the known outcomes of those steps, as logged
+    missing: float  # the share whose outcome is unknown
+    spend: float | None  # the mean price
+
+
+@dataclass(frozen=True, kw_only=True)
+class Personalising:
+    """The best rule by state that was tested, against the best single action. Estimates."""
+
+    action: str
+    action_gain: float
+    rule_gain: float
+    better: Literal["rule", "action", "unclear"]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Verdict(Result):
     """Figures are in the log's units, and describe the best candidate even on keep."""
@@ -33,6 +54,8 @@ class Verdict(Result):
     reason: str
     gain: float
     lower_bound: float
+    upper_estimate: float | None  # the other end of the interval, which is only approximate
+    lift: float | None  # the gain over the baseline's value, where that is plainly above 0
     required: float  # the gain that the lower bound had to exceed
     delta: float
     guarantee: Guarantee
@@ -50,6 +73,10 @@ class Verdict(Result):
     plan: tuple[Share, ...]  # how δ was shared
     changes: tuple[Change, ...]  # the largest first, at most 50
     overall: Change  # over all logged decisions
+    actions: tuple[ActionResult, ...]  # the commonest first, at most 50
+    sampled: bool  # the actions and the changes are those of the first shard
+    plain_trial: bool  # everyone had the same chances, so the actions' means compare
+    personalising: Personalising | None
     episodes: int
     more_episodes: int | None  # on keep, the size of a new log that would settle it, if any would
     # How far an unlogged factor could move the odds of an action before the gain fails, about.

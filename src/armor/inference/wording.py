@@ -29,6 +29,7 @@ LARGE_SAMPLE = (
     "The log is large enough to show every outcome that matters. "
     "The bound is approximate, and a loss too rare to appear in the log is not covered."
 )
+PLAN = "`armor plan` sizes the next experiment."
 _IN_TIME_ORDER = (
     "The logger may have learned, so earlier episodes trained and later ones tested. The bound is "
     "on the mean gain over the test period, however it drifted; the future may differ."
@@ -73,8 +74,9 @@ def return_range(log: Log, question: Question) -> str:
     low, high = question.required_limits(log)
     low, high = (-high, -low) if log.is_cost else (low, high)
     total = "" if log.one_step else "total "
+    outcome = f"{log.money.words}," if log.money else log.reward_column
     return (
-        f"An episode's {total}{log.reward_column} always lies between {low + 0:g} and "
+        f"An episode's {total}{outcome} always lies between {low + 0:g} and "
         f"{high + 0:g}, under any policy."
     )
 

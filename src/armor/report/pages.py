@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import cache
+from math import isfinite
 from typing import Any
 
 from armor.report.text import figure, lift, percent, rough
@@ -34,6 +35,7 @@ def _environment() -> Any:
         percent=percent,
         rough=rough,
         lift=lift,
+        change=lambda value: rough(value, signed=True) if isfinite(value or 0) else "no bound",
         risk=lambda delta: f"{100 * delta:.3g}%",
         whole=lambda value: f"{value:,.0f}",
     )

@@ -1,15 +1,18 @@
 """The verdict on the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import isfinite
 
 from rich.console import Group, RenderableType
 
+from armor.inference.finding import GroupGain
 from armor.inference.verdict import Verdict
-from armor.report.text import bullets, figure, grid, section, text
+from armor.report.phrases import hidden_bias, outcome_of
+from armor.report.text import bullets, figure, grid, lift, percent, section, text
 
 _CHANGES_SHOWN = 6
 _ACTIONS_SHOWN = 3
+_GROUPS_SHOWN = 10
 
 
 def html(verdict: Verdict, *, whole: bool = False) -> str:
@@ -26,9 +29,13 @@ def terminal(verdict: Verdict) -> Group:
         "",
         grid(_figures(verdict)),
     ]
+    if words := hidden_bias(verdict):
+        parts.append(section("Hidden bias (approximate)", text(words)))
+    if verdict.finding.groups:
+        parts.append(_groups(verdict.finding.groups))
     if verdict.changes:
         verb = "changes" if verdict.adopted else "would change"
-        title = f"The candidate {verb} {verdict.overall.moved:.0%} of decisions"
+        title = f"The candidate {verb} {percent(verdict.overall.moved)} of decisions"
         rows = (
             (change.where, f"{change.share:.1%}", _mix(change.before), _mix(change.after))
             for change in verdict.changes[:_CHANGES_SHOWN]
@@ -46,10 +53,14 @@ def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
     finding, old, new = verdict.finding, verdict.baseline_value, verdict.candidate_value
     kind = "holds at any sample size" if verdict.guarantee == "finite-sample" else "approximate"
     word = "Saving" if verdict.is_cost else "Gain"
+    relative = f"{lift(verdict.lift)}; " if verdict.lift else ""
+    how = f"estimated on {finding.episodes:,} episodes"
+    if verdict.confounding:
+        relative, how = "", f"at worst, under a hidden factor of {verdict.confounding:g}"
     rows = [
-        ("Baseline", figure(old), f"{verdict.outcome} per episode, under {verdict.baseline_name}"),
+        ("Baseline", figure(old), f"{outcome_of(verdict)} per episode, under {verdict.baseline_name}"),
         ("Candidate", figure(new), finding.candidate.name),
-        (word, figure(verdict.gain, signed=True), f"estimated on {finding.episodes:,} episodes"),
+        (word, figure(verdict.gain, signed=True), relative + how),
         ("Lower bound", _bound(verdict.lower_bound), f"δ = {verdict.delta:g}; {kind}"),
     ]
     if finding.test:
@@ -57,13 +68,43 @@ def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
     if finding.worst_model_gain is not None:
         worst = figure(finding.worst_model_gain, signed=True)
         rows.append(("Worst model", worst, "the least gain found in a model that fits the log"))
-    for guarded in finding.guardrails:
-        way = "improves" if guarded.gain >= 0 else "worsens"
-        holds = "holds" if guarded.lower_bound > guarded.required else "is not shown to hold"
-        limit = f"the limit of {guarded.required:g} {holds}"
-        words = f"{guarded.column} {way} by about {figure(abs(guarded.gain))}; {limit}"
-        rows.append(("Guardrail", _bound(guarded.lower_bound), words))
+    if finding.uncapped_gain is not None:
+        uncapped = figure(finding.uncapped_gain, signed=True)
+        rows.append(("Uncapped", uncapped, "an estimate, which nothing bounds"))
+    if finding.spend is not None:
+        before = f"per episode, against the baseline's {figure(finding.baseline_spend)}"
+        rows.append(("Spend", figure(finding.spend), before))
+    for budget in finding.budgets:
+        words = f"{budget.what} is about {figure(budget.spend)} per episode; the limit of"
+        words += f" {budget.limit:g} {_holds(budget.holds)}"
+        rows.append(("Budget", f"≤ {figure(budget.upper_bound)}", words))
+    for each in finding.guardrails:
+        limit = f"the limit of {figure(round(each.required, 200))} {_holds(each.lower_bound > each.required)}"
+        way = f"{'improves' if each.gain >= 0 else 'worsens'} by about {figure(abs(each.gain))}"
+        if each.kind == "guardrail":
+            rows.append(("Guardrail", _bound(each.lower_bound), f"{each.column} {way}; {limit}"))
+        elif each.kind == "protect":
+            rows.append(("Protected", _bound(each.lower_bound), f"every {each.column}; {limit}"))
     return rows
+
+
+def _groups(groups: Sequence[GroupGain]) -> RenderableType:
+    """Those most at risk first."""
+    rows = (
+        (
+            f"{each.column} = {each.label or '(missing)'}",
+            f"{each.episodes:,}",
+            "unchanged" if each.unchanged else figure(each.gain, signed=True),
+            "" if each.unchanged else f"{_bound(each.lower_bound)} to {_bound(each.upper_bound)}",
+        )
+        for each in sorted(groups, key=lambda each: each.gain or 0)[:_GROUPS_SHOWN]
+    )
+    title = "By group" + f", the {_GROUPS_SHOWN} that gain least" * (len(groups) > _GROUPS_SHOWN)
+    return section(title, grid(rows, ("group", "episodes", "gain", "bounds")))
+
+
+def _holds(shown: bool) -> str:
+    return "holds" if shown else "is not shown to hold"
 
 
 def _bound(value: float) -> str:

@@ -1,18 +1,21 @@
 """The verdict as a page that a clinician or a product manager can read."""
 
-from dataclasses import replace
+import re
+from collections.abc import Sequence
+from functools import partial
 from math import isfinite
 from typing import Any
 
 from armor.api.method import Method
-from armor.inference.finding import Finding
+from armor.inference.finding import Finding, GroupGain
 from armor.inference.verdict import Change, Verdict
-from armor.policies.decision import DEFERRED
+from armor.report import phrases
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
 from armor.report.text import percent
 
 _MOST_FINDINGS = 12
+_MOST_GROUPS = 20
 
 
 def page(
@@ -25,19 +28,41 @@ def page(
     rivals = [_interval(finding, verdict) for finding in [best, *others[: _MOST_FINDINGS - 1]]]
     column = " + ".join(verdict.baseline.action_columns)
     job = "round" if "round" in verdict.record else "improve"
+    # Worst-case figures and a declined test have no interval to put in percent.
+    plain = not (verdict.confounding or best.caveat)
+    base = verdict.baseline_value if verdict.lift is not None and plain else None
+    upper, scale = verdict.upper_estimate if plain else None, 100 / base if base else 1
+    ends = (each and each * scale for each in (verdict.gain, verdict.lower_bound, upper))
+    headline = Interval("The new policy against today's", *ends, good=verdict.adopted)
+    why, *advice = re.split(r"(?<=\.) (?=[A-Z0-9`])", verdict.reason, maxsplit=1)
+    priced = [each for each in verdict.findings if each.spend is not None and not each.caveat]
+    limit = next((each.limit for each in best.budgets if each.what == "price"), None)
     return rendered(
         template,
         whole=whole,
         **more,
         verdict=verdict,
         best=best,
+        why=why.replace("the candidate", "the new policy").replace("The candidate", "The new policy"),
+        advice=advice,
         word="saving" if verdict.is_cost else "gain",
-        bounded=isfinite(verdict.lower_bound),
-        chart=Chart.of([replace(rivals[0], label="Candidate against baseline")], verdict.required),
+        outcome=phrases.outcome_of(verdict),
+        hidden_bias=phrases.hidden_bias(verdict),
+        personalising=phrases.personalising(verdict, partial(_named, column=column)),
+        base=base,
+        upper=upper,
+        judged=best.episodes > 0 and isfinite(verdict.lower_bound) and not best.caveat,
+        chart=Chart.of([headline], verdict.required * scale, "%" if base else ""),
         rivals=Chart.of(rivals, verdict.required),
+        groups=Chart.of(_groups(best.groups), 0.0),
+        actions=[(_named(each.action, column), each) for each in verdict.actions],
+        priced=priced,
+        limit=limit,
+        across=Chart.axis([0, limit, best.baseline_spend, *(each.spend for each in priced)]),
+        up=Chart.axis([0, *(each.gain for each in priced)]),
         changes=[(change, _moves(change, column)) for change in verdict.changes],
         overall=_moves(verdict.overall, column),
-        defers=DEFERRED in verdict.baseline.actions,
+        mix=[(_named(action, column), share) for action, share in verdict.overall.after.items()],
         command=command_of(job, verdict.record, Method()) if verdict.record else None,
     )
 
@@ -45,6 +70,20 @@ def page(
 def _interval(finding: Finding, verdict: Verdict) -> Interval:
     passes = finding.passes(verdict.required)
     return Interval(finding.candidate.name, finding.gain, finding.lower_bound, good=passes)
+
+
+def _groups(groups: Sequence[GroupGain]) -> list[Interval]:
+    """Of many, those that gain least."""
+    if len(groups) > _MOST_GROUPS:
+        groups = sorted(groups, key=lambda each: each.gain or 0)[:_MOST_GROUPS]
+    return [
+        Interval(
+            f"{each.column} = {each.label or '(missing)'} ({each.episodes:,} episodes)",
+            *((0.0, None, None) if each.unchanged else (each.gain, each.lower_bound, each.upper_bound)),
+            good=each.lower_bound > 0,
+        )
+        for each in groups
+    ]
 
 
 def _moves(change: Change, column: str) -> list[tuple[str, float, float]]:
