@@ -135,7 +135,9 @@ def monitor(
         baseline_name=baseline_name,
         baseline_value=totals.values and totals.values[1] * (-1 if log.is_cost else 1),
         assumptions=_assumptions(log, claims, policy, held_out=held_out),
-        notes=_notes(log, [] if held_out or totals.episodes < 100 else totals.mean_weights, waiting),
+        notes=_notes(
+            log, [] if held_out or totals.episodes < 100 else totals.mean_weights, waiting
+        ),
         path=reward.path,
         record={**record_of(log), "settings": record},
     )

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from armor.estimators.weights import step_ratios
 from armor.inference import wording
 from armor.inference.changes import changes_between
 from armor.inference.claim import Claim
-from armor.inference.description import action_results, baseline_value, is_a_plain_trial, personalising
+from armor.inference.description import (
+    action_results,
+    baseline_value,
+    is_a_plain_trial,
+    personalising,
+)
 from armor.inference.finding import Candidate, Finding, Guarantee, Guarded, best_of
 from armor.inference.power import MOST_GROWTH, Precision, predicted_margin
 from armor.inference.verdict import Verdict
-from armor.kernel.arrays import run_sums
-from armor.kernel.scores import episode_weights
 from armor.logs.gaps import unfinished, unknown_rewards
 from armor.logs.log import Log
 from armor.logs.provenance import fingerprint_of
-from armor.models.counts import Counts, mean_choices, successors
-from armor.models.encoding import states_repeat
 from armor.models.logger_guess import observed_shares
 from armor.policies.amendment import needs_proposal
 from armor.policies.layered import laid_over
@@ -220,5 +220,3 @@ def _why_keep(
     if finding.gain > claim.required:
         return f"As estimated, the best candidate {_bar(claim)}, but that could be chance.{advice}"
     return f"There is no sign that any candidate {_bar(claim)}.{advice}"
-
-

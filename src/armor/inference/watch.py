@@ -198,7 +198,10 @@ def _scores(winner: Weighted, loser: Weighted, returns: Floats) -> list[Scores]:
 
 def streams_of(cluster: Hashes) -> Ints:
     """For episodes in order of arrival: 0 for the first of its cluster, 1 for the second, ..."""
-    by_cluster, sizes = np.argsort(cluster, kind="stable"), np.unique(cluster, return_counts=True)[1]
+    by_cluster, sizes = (
+        np.argsort(cluster, kind="stable"),
+        np.unique(cluster, return_counts=True)[1],
+    )
     stream = np.empty(len(cluster), dtype=np.int64)
     stream[by_cluster] = np.arange(len(cluster)) - np.repeat(offsets_of(sizes)[:-1], sizes)
     return stream

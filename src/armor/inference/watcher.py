@@ -115,7 +115,11 @@ class Watcher:
             shares += [Share(level / 2, [side], names, bar, own.episodes) for side in _SIDES]
             streams = head.max_cluster_size or 1
             found.append(Watched(claim, own, high - low, level / 2, streams, self.prior))
-        return Plan(delta, (), shares), [self._vetted(each, head, whole) for each in found], int(left_out)
+        return (
+            Plan(delta, (), shares),
+            [self._vetted(each, head, whole) for each in found],
+            int(left_out),
+        )
 
     def _shard(self, log: Log, _: int) -> tuple[Any, ...]:
         episodes, baseline = self.queue.finished(log), self.claims[0].baseline

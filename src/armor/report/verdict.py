@@ -58,7 +58,11 @@ def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
     if verdict.confounding:
         relative, how = "", f"at worst, under a hidden factor of {verdict.confounding:g}"
     rows = [
-        ("Baseline", figure(old), f"{outcome_of(verdict)} per episode, under {verdict.baseline_name}"),
+        (
+            "Baseline",
+            figure(old),
+            f"{outcome_of(verdict)} per episode, under {verdict.baseline_name}",
+        ),
         ("Candidate", figure(new), finding.candidate.name),
         (word, figure(verdict.gain, signed=True), relative + how),
         ("Lower bound", _bound(verdict.lower_bound), f"δ = {verdict.delta:g}; {kind}"),

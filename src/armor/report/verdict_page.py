@@ -43,7 +43,9 @@ def page(
         **more,
         verdict=verdict,
         best=best,
-        why=why.replace("the candidate", "the new policy").replace("The candidate", "The new policy"),
+        why=why.replace("the candidate", "the new policy").replace(
+            "The candidate", "The new policy"
+        ),
         advice=advice,
         word="saving" if verdict.is_cost else "gain",
         outcome=phrases.outcome_of(verdict),
@@ -79,7 +81,11 @@ def _groups(groups: Sequence[GroupGain]) -> list[Interval]:
     return [
         Interval(
             f"{each.column} = {each.label or '(missing)'} ({each.episodes:,} episodes)",
-            *((0.0, None, None) if each.unchanged else (each.gain, each.lower_bound, each.upper_bound)),
+            *(
+                (0.0, None, None)
+                if each.unchanged
+                else (each.gain, each.lower_bound, each.upper_bound)
+            ),
             good=each.lower_bound > 0,
         )
         for each in groups

@@ -78,7 +78,9 @@ class Watch(Result):
         if broken := [each.column for each in self.guardrails if each.status == "broken"]:
             return f"The policy harms {' and '.join(broken)} by more than you allow."
         if self.status != "not yet known":
-            held = ", and every guardrail holds" * (self.status == "better" and bool(self.guardrails))
+            held = ", and every guardrail holds" * (
+                self.status == "better" and bool(self.guardrails)
+            )
             return f"The policy is {self.status} than {rival}{held}."
         if self.lower_bound > 0:
             return f"The policy beats {rival} on {self.outcome}, but a guardrail is still in doubt."
