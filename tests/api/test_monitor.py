@@ -1,16 +1,22 @@
+import html
 import json
+import re
+import shlex
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import armor
 from armor.domains.marketing import marketing
+from armor.inference.watcher import Watcher
 from armor.policies.table import everywhere, running_system
 from tests.checks import assert_rate_at_most
 from tests.deployed import deployed
+from tests.spies import calls_to
 
 UNIT = {"return_range": (0, 1)}
 SHOP = marketing()
@@ -176,3 +182,105 @@ def test_single_steps_whose_rewards_are_pending_wait():
     log = one_step(2000).assign(truncated=1 * (np.arange(2000) >= 1200))
     watch = armor.monitor(armor.read_log(log, episode=""), NEW, **UNIT)
     assert (watch.episodes, watch.waiting) == (1200, 800)
+
+
+def with_complaints(log, rates, seed=0):
+    chance = np.where(log.action == "a", *rates)
+    return log.assign(complaint=1 * (np.random.default_rng([seed, 1]).random(len(log)) < chance))
+
+
+@pytest.mark.parametrize(
+    ("rates", "guardrail", "status"),
+    [
+        ((0.1, 0.1), "holds", "better"),
+        ((0.4, 0.1), "broken", "worse"),
+        ((0.2, 0.1), "not yet known", "not yet known"),
+    ],
+)
+@pytest.mark.parametrize("dropped", [[], ["holdout_share", "held_out"]])
+def test_a_gain_is_better_only_while_its_guardrail_holds(rates, guardrail, status, dropped):
+    log = with_complaints(one_step(20_000, means=(0.6, 0.3)), rates).drop(columns=dropped)
+    result = watch(log, guardrail=[("complaint", "lower", 0, 1, 0.05)])
+    (own,) = result.guardrails
+    assert result.lower_bound > 0
+    assert (own.status, result.status) == (guardrail, status)
+    assert own.lower_bound < (rates[1] - rates[0]) / 2 < own.upper_bound
+    assert [share["delta"] for share in result.to_dict()["plan"]] == [0.0125] * 4
+
+
+def test_all_bounds_hold_together_along_the_path_with_a_rare_harm():
+    wrong, options = 0, {"delta": 0.3, "guardrail": [("complaint", "lower", 0, 1, 0)]}
+    for seed in range(40):
+        result = watch(with_complaints(one_step(600, seed), (0.01, 0), seed), **options)
+        (own,), path = result.guardrails, result.path()
+        missed = any(not lower <= 0 <= upper for *_, lower, upper in path)
+        wrong += missed or not own.lower_bound <= -0.005 <= own.upper_bound
+    assert_rate_at_most(wrong, 40, 0.3)
+    assert path[-1] == (600, result.gain, result.lower_bound, result.upper_bound)
+
+
+def test_the_path_is_what_earlier_runs_said():
+    log = one_step(2400)
+    episodes, *figures = watch(log).path()[5]
+    earlier = watch(log[:episodes])
+    assert figures == pytest.approx([earlier.gain, earlier.lower_bound, earlier.upper_bound])
+
+
+def clustered():
+    homes = one_step(2000, means=(0.6, 0.3)).rename(columns={"episode": "home"})
+    return pd.concat([homes, homes[:1500], homes[:900], homes[1400:]])
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (lambda: one_step(5000, means=(0.6, 0.3)), {"price": "a=0.1"}),
+        (lambda: one_step(5000, means=(0.9, 0.1)).drop(columns=["holdout_share", "held_out"]), {}),
+        (lambda: one_step(5000).assign(truncated=1 * (np.arange(5000) == 3333)), {"episode": ""}),
+        (lambda: slow_rewards(4000), {}),
+        (lambda: slow_rewards(4000).drop(columns="truncated"), {}),
+        (lambda: slow_rewards(4000).drop(columns="truncated"), {"wait": 1000}),
+        (lambda: slow_rewards(4000).drop(columns="truncated"), {"wait": 10**6}),
+        (clustered, {"cluster": "home", "max_cluster_size": 4}),
+    ],
+)
+def test_shards_give_the_answer_of_the_whole_log(make, options, tmp_path, monkeypatch):
+    with_complaints(make(), (0.1, 0.1)).to_parquet(path := tmp_path / "log.parquet", index=False)
+    options = {**options, **UNIT, "guardrail": [("complaint", "lower", 0, 2, 0.3)]}
+    whole = armor.monitor(path, NEW, **options)
+    shards = calls_to(monkeypatch, "_shard", Watcher)
+    parts = armor.monitor(path, NEW, shard_rows=1000, **options)
+    assert len(shards) > 4
+    assert (parts.status, parts.episodes, parts.waiting) == (
+        whole.status,
+        whole.episodes,
+        whole.waiting,
+    )
+    pd.testing.assert_frame_equal(parts.to_frame(), whole.to_frame())
+
+
+@pytest.mark.parametrize(("centre", "status"), [(0.5, "better"), (-0.5, "worse")])
+def test_continuous_actions(centre, status):
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=8000)
+    log = {"action": dose, "reward": 1 * (dose > 0), "propensity": norm.pdf(dose)}
+    result = armor.monitor(log, f"normal:{centre}:1", continuous=True, **UNIT)
+    assert result.status == status
+    assert result.lower_bound < norm.cdf(centre) - 0.5 < result.upper_bound
+    assert result.upper_bound - result.lower_bound < 0.1
+    with pytest.raises(armor.InputError, match="adds no noise"):
+        armor.monitor(log, "point:1", continuous=True, **UNIT)
+
+
+def test_the_saved_page_prints_the_command_that_repeats_it(command, tmp_path):
+    NEW.save(policy := tmp_path / "policy.npz")
+    with_complaints(one_step(3000), (0.9, 0.1)).to_csv(log := tmp_path / "log.csv", index=False)
+    options = ("--guardrail", "complaint", "lower", 0, 1, 0.01, "--return-range", 0, 1)
+    assert "WORSE" in command("monitor", log, "--policy", policy, *options, "--out", tmp_path).out
+    page = html.unescape((tmp_path / "monitor.html").read_text("utf-8"))
+    assert "The policy harms complaint by more than you allow." in page
+    words = shlex.split(re.search(r"<pre>(.*)</pre>", page, re.S)[1].replace("\\\n", ""))
+    saved = json.loads((tmp_path / "monitor.json").read_text())
+    assert json.loads(command(*words[1:], "--json").out) == saved
+    (tmp_path / "monitor.json").unlink()
+    assert "would be replaced" in command(*words[1:], "--out", tmp_path).err

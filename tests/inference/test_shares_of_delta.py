@@ -185,6 +185,7 @@ def test_the_monitors_sides_and_streams_share_delta(monkeypatch, size):
 @pytest.mark.parametrize("steps", [1, 5])
 def test_the_monitors_caps_and_guesses_share_one_prior(monkeypatch, declared, guesses, steps):
     calls = calls_to(monkeypatch, "total_lower_bound", watch)
+    comparisons = calls_to(monkeypatch, "totals", watch.Comparison)
     frame = trial(propensity=1 / 3, episode=np.arange(ROWS) // steps)
     bold = {"action": [0, 1, 2], "probability": [0.05, 0.05, 0.9]}
     log = armor.read_log(frame, **declared)
@@ -192,8 +193,9 @@ def test_the_monitors_caps_and_guesses_share_one_prior(monkeypatch, declared, gu
     assert len(calls) == 2
     for call in calls:
         assert sum(bet.prior for bet in call.bets) == pytest.approx(1 / guesses)
-        for bet in call.bets:
-            assert np.all(bet.scores.min(axis=1) >= bet.floors)
+    (comparison,) = (call.self for call in comparisons)
+    for each in (*comparison.for_gain, *comparison.for_loss):
+        assert np.all(each.scores.min(axis=1) >= each.floors)
 
 
 def test_all_rounds_together_spend_less_than_delta():

@@ -1,11 +1,11 @@
 """Watch a policy against its baseline, as often as you like."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from armor.inference.goal import Goal
 from armor.inference.watcher import Watched, Watcher
 from armor.logs.deployment import shows_deferral, with_proposals
 from armor.logs.design import settle
+from armor.logs.keywords import LogLike, PolicyLike, ScanKeywords
 from armor.logs.large import open_in_shards
 from armor.logs.log import Log
 from armor.logs.options import Reading, Scan, Sharding
@@ -63,10 +64,10 @@ class Watching:
 
 
 def monitor(
-    log: Any,
-    policy: Any,
+    log: LogLike,
+    policy: PolicyLike,
     *,
-    baseline: Any = None,
+    baseline: PolicyLike = None,
     holdout: float | None = None,
     guardrail: Guardrails = (),
     delta: float = 0.05,
@@ -74,8 +75,11 @@ def monitor(
     reward_range: tuple[float, float] | None = None,
     horizon: int | None = None,
     gamma: float = 1.0,
+    price: str | Mapping[Any, float] | None = None,
+    max_price: float | None = None,
+    cap: float | None = None,
     executor: Any = None,
-    **reading: Any,
+    **reading: Unpack[ScanKeywords],
 ) -> Watch:
     """Is `policy` better than its baseline, worse, or is that not yet known?
 
@@ -89,17 +93,21 @@ def monitor(
     ('better', 0.25)
     """
     ranges = {"return_range": return_range, "reward_range": reward_range}
-    options = {**reading, **ranges, "delta": delta, "horizon": horizon, "gamma": gamma}
+    money = {"price": price, "max_price": max_price, "cap": cap}
+    options = {**reading, **ranges, **money, "delta": delta, "horizon": horizon, "gamma": gamma}
     question, *_ = split_options(options, Question, Reading, Sharding)
+    scan = _scan(log, {k: v for k, v in reading.items() if not hasattr(question, k)})
     watching = Watching(baseline=baseline, holdout=holdout, guardrail=guardrail)
     goal = Goal(guardrail=guardrail)
     record = {"policy": policy_name(policy, "your policy"), **recorded(question, watching)}
     columns = partial(_columns, policy, [each[0] for each in guardrail])
     opened = partial(open_in_shards, shardable=True, policies=[policy, baseline], columns=columns)
-    with _opened(_scan(log, reading), partial(opened, question=question, executor=executor)) as own:
+    with _opened(scan, partial(opened, question=question, executor=executor)) as own:
         log, sharded, started = own
         log = settle(log, question, growing=True)
         question.required_limits(log)
+        if log.weight is not None:
+            raise InputError("The monitor takes no --weight.", "Leave it out.")
         policy = as_policy(log, policy)
         baseline, baseline_name = _baseline(log, policy, watching)
         check_unseen(log, policy)
@@ -143,13 +151,10 @@ def monitor(
     )
 
 
-def _scan(log: Any, options: dict[str, Any]) -> Scan:
+def _scan(log: Any, options: Mapping[str, Any]) -> Scan:
     scan = log if isinstance(log, Scan) else Scan(log, Reading(), Sharding())
-    reading, sharding = (
-        replace(part, **{name: options[name] for name in keywords(part) if name in options})
-        for part in (scan.reading, scan.sharding)
-    )
-    return Scan(scan.source, reading, sharding)
+    given = {**keywords(scan.reading, scan.sharding), **options}
+    return Scan(scan.source, *split_options(given, Reading, Sharding))
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from armor.errors import InputError
 from armor.inference.power import Precision
 from armor.kernel.arrays import Floats
 from armor.logs.design import settle
+from armor.logs.keywords import LogLike, PolicyLike, ReadingKeywords
 from armor.logs.log import Log
-from armor.logs.policy import as_policy
 from armor.logs.options import Reading
+from armor.logs.policy import as_policy
 from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import keywords, split_options
@@ -29,14 +30,14 @@ _WITHOUT_A_PILOT = ("delta", "return_range", "reward_range", "seed")
 
 
 def plan(
-    pilot: Any = None,
+    pilot: LogLike = None,
     *,
     base_rate: float | None = None,
     effect: float | None = None,
     actions: str | Sequence[Any] | None = None,
     spread: float | None = None,
-    candidate: Any = None,
-    baseline: Any = None,
+    candidate: PolicyLike = None,
+    baseline: PolicyLike = None,
     margin: float = 0.0,
     power: float = 0.8,
     floor: float | None = None,
@@ -45,9 +46,12 @@ def plan(
     reward_range: tuple[float, float] | None = None,
     horizon: int | None = None,
     gamma: float = 1.0,
+    price: str | Mapping[Any, float] | None = None,
+    max_price: float | None = None,
+    cap: float | None = None,
     seed: int = 0,
     learner: Any = None,
-    **reading: Any,
+    **reading: Unpack[ReadingKeywords],
 ) -> Experiment:
     """How many episodes `improve` will need to adopt with chance `power`, and how to log them.
 
@@ -73,8 +77,12 @@ def plan(
         floor=floor,
     )
     ranges = {"return_range": return_range, "reward_range": reward_range}
-    options = {**reading, **ranges, "delta": delta, "horizon": horizon, "gamma": gamma}
+    money = {"price": price, "max_price": max_price, "cap": cap}
+    options = {**reading, **ranges, **money, "delta": delta, "horizon": horizon, "gamma": gamma}
     question, own = split_options(options | {"seed": seed, "learner": learner}, Question, Reading)
+    if price is not None and (pilot is None or actions is not None):
+        problem = "--price applies to a pilot's own actions."
+        raise InputError(problem, "Give what the new action costs beyond today's as --margin.")
     if pilot is None:
         for part in own, question:
             for name, value in vars(part).items():
@@ -84,6 +92,9 @@ def plan(
         return _from_a_rate(planning, question, None)
     planning.refuse("is read from the pilot", "base_rate", "spread")
     log = settle(read_log(pilot, **keywords(own)), question)
+    if log.weight is not None:
+        cure = "Leave it out, and give a pilot that is drawn as the new log will be."
+        raise InputError("Sizes cannot be planned with --weight.", cure)
     question.check(log)
     return (from_a_pilot if actions is None else _from_a_rate)(planning, question, log)
 

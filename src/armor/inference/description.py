@@ -13,6 +13,7 @@ from armor.kernel.arrays import Floats, run_sums
 from armor.kernel.scores import episode_weights
 from armor.logs.gaps import unknown_rewards
 from armor.logs.log import Log
+from armor.logs.population import shares_of
 from armor.logs.question import as_logged
 from armor.models.counts import Counts, mean_choices, successors
 from armor.models.encoding import states_repeat
@@ -31,7 +32,7 @@ def baseline_value(log: Log, claim: Claim) -> tuple[float, float] | None:
     if claim.baseline is log.logger or log.propensity is not None:
         weights = known * episode_weights(step_ratios(log, claim.baseline), log.offsets)
         if weights.any():
-            return _mean(claim.question.returns(log), weights * _population(log))
+            return _mean(claim.question.returns(log), weights * shares_of(log))
     if not (log.actions and states_repeat(log) and known.all()) or log.weight is not None:
         return None
     state, keys = log.state.groups()
@@ -40,10 +41,6 @@ def baseline_value(log: Log, claim: Claim) -> tuple[float, float] | None:
     model = counts.fitted(claim.question.gamma)
     unseen = model.occupancy(table)[counts.visits == 0].sum()
     return (model.value(table), 0.0) if unseen < 0.05 else None
-
-
-def _population(log: Log) -> Floats:
-    return np.ones(log.episodes) if log.weight is None else log.weight
 
 
 def _mean(values: Floats, weights: Floats) -> tuple[float, float]:
@@ -60,11 +57,11 @@ def action_results(log: Log) -> tuple[ActionResult, ...]:
     def by_action(values: Floats | None = None) -> Floats:
         return np.bincount(log.action, values, len(log.actions)).astype(np.float64)
 
-    gaps, weights = unknown_rewards(log), _population(log)[log.episode]
+    gaps, weights = unknown_rewards(log), shares_of(log)[log.episode]
     known = weights if gaps is None else weights * ~gaps
     outcome = as_logged(log).reward * (-1 if log.is_cost else 1)
     steps, mass, totals = by_action(), by_action(known), by_action(known * outcome)
-    missing = 0 * steps if gaps is None else by_action(gaps * 1.0)
+    missing = 0 * steps if gaps is None else by_action(gaps.astype(np.float64))
     spend = None if log.spend is None else by_action(weights * log.spend)
     whole = by_action(weights)
     return tuple(
@@ -130,7 +127,7 @@ def _single_actions(log: Log, claim: Claim) -> list[tuple[float, float, str]]:
         return []
     if not 0 < len(log.actions) <= _MOST_ACTIONS or not (base := baseline_value(log, claim)):
         return []
-    found, population = [], _population(log)
+    found, population = [], shares_of(log)
     for place, key in enumerate(log.actions):
         own = np.flatnonzero(log.action == place)
         weights = population[own] / log.propensity[own]

@@ -66,8 +66,10 @@ class Comparison:
         if isinstance(logger, Deployment):
             weigh = partial(cls.by_holdout, logger)
         else:
-            sides = (logger.weighted(log, p, np.ones(log.steps)) for p in (policy, claim.baseline))
-            weigh = partial(cls.by_propensities, *sides)
+            new, old = (
+                logger.weighted(log, p, np.ones(log.steps)) for p in (policy, claim.baseline)
+            )
+            weigh = partial(cls.by_propensities, new, old)
 
         def compared(at_worst: Bools | bool) -> Comparison:
             returns = question.returns(resolved(log, question, at_worst))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import inf
 from operator import add
@@ -19,7 +19,7 @@ from armor.inference.scoring import LoggerModel
 from armor.inference.vetoes import SecondOpinion, Sums
 from armor.inference.watch import Comparison, Totals, logger_of, streams_of
 from armor.kernel.arrays import Floats
-from armor.logs.deployment import Deployment, check_count
+from armor.logs.deployment import Deployment
 from armor.logs.gaps import resolved
 from armor.logs.log import Log
 from armor.logs.queue import Queue, arrivals
@@ -37,26 +37,24 @@ class Watched:
 
     claim: Claim
     totals: Totals
-    width: float
-    share: float  # of δ, for each side
-    streams: int
-    prior: float
-    vetoed: dict[int, float] = field(default_factory=dict)  # by side, the bound that was left
-
-    def side(self, side: int) -> float:
-        own = self.width * self.totals.bound(side, self.share, self.streams, self.prior)
-        return min(own, self.vetoed.get(side, inf))
+    bounds: tuple[float, float]  # from below, on the gain and on the loss
+    # From earlier totals to their bounds. None after a veto, which those have not faced.
+    bound: Callable[[Totals], tuple[float, float]] | None
 
     def figures(self) -> tuple[float | None, float, float]:
         """The estimate, and the lower and the upper bound."""
-        lower, upper, values = self.side(0), -self.side(1), self.totals.values
+        lower, upper, values = self.bounds[0], -self.bounds[1], self.totals.values
         return values and min(max(values[0] - values[1], lower), upper), lower, upper
 
     def path(self) -> list[tuple[int, float | None, float, float]]:
         """The episodes and the figures after each stretch of time. They all hold together."""
-        ends = [] if self.vetoed else np.flatnonzero(self.totals.sums[..., 0].sum(axis=1)) + 1
-        earlier = (replace(self, totals=self.totals.until(end)) for end in ends)
-        return [(each.totals.episodes, *each.figures()) for each in earlier]
+        if self.bound is None:
+            return []
+        ends = np.flatnonzero(self.totals.sums[..., 0].sum(axis=1)) + 1
+        return [
+            (own.episodes, *replace(self, totals=own, bounds=self.bound(own)).figures())
+            for own in map(self.totals.until, ends.tolist())
+        ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -103,9 +101,7 @@ class Watcher:
         The reward has half of δ if guardrails share the rest. Each side has half of a share.
         """
         parts = zip(*over_chunks(whole, self._shard, "Weighing the episodes"), strict=True)
-        (left_out, *held), *totals = (reduce(add, each) for each in parts)
-        if self.logger is None:
-            check_count(head, *held)
+        (left_out, *_held), *totals = (reduce(add, each) for each in parts)
         delta, others = self.claims[0].question.delta, len(self.claims) - 1
         levels = [delta / 2, *[delta / 2 / others] * others] if others else [delta]
         shares, found = [], []
@@ -113,8 +109,8 @@ class Watcher:
             low, high = claim.question.required_limits(claim.outcome(head))
             names, bar = [claim.column or head.reward_column], [[claim.required]]
             shares += [Share(level / 2, [side], names, bar, own.episodes) for side in _SIDES]
-            streams = head.max_cluster_size or 1
-            found.append(Watched(claim, own, high - low, level / 2, streams, self.prior))
+            bound = partial(_bounds, high - low, level / 2, head.max_cluster_size or 1, self.prior)
+            found.append(Watched(claim, own, bound(own), bound))
         return (
             Plan(delta, (), shares),
             [self._vetted(each, head, whole) for each in found],
@@ -142,7 +138,7 @@ class Watcher:
 
     def _vetted(self, watched: Watched, head: Log, whole: Log | Shards) -> Watched:
         """A bound that settles anything is lowered by what may have flattered it."""
-        claim, bounds, vetoed = watched.claim, [watched.side(0), watched.side(1)], {}
+        claim, bounds = watched.claim, list(watched.bounds)
         exact = self.logger is None or (head.logging_policy and head.when is None)
         for side, bar in enumerate((claim.required, -claim.required)):
             if exact or bounds[side] <= bar or watched.totals.episodes < 2:
@@ -155,17 +151,24 @@ class Watcher:
             sums.check_weights(head)
             # It is read again and again, so only a plain gain in the centred score bears it out.
             level, centred = claim.question.delta / 100, head.logging_policy is not None
-            if (left := sums.lowered(bounds[side], inf, level, centred=centred)[0]) < bounds[side]:
-                bounds[side] = vetoed[side] = left
+            bounds[side] = sums.lowered(bounds[side], inf, level, centred=centred)[0]
         if sum(bounds) > 0:
             raise InputError(
-                "The bounds cross, so the propensities cannot be the chances of the logged actions.",
+                "The bounds cross, so the propensities cannot be the logged actions' chances.",
                 "Check them, and that no episode is missing from the log.",
                 file=head.source.name,
             )
-        return replace(watched, vetoed=vetoed)
+        left = bounds[0], bounds[1]
+        return watched if left == watched.bounds else replace(watched, bounds=left, bound=None)
 
     def _opinion(self, opinion: SecondOpinion, log: Log, _: int) -> dict[str, Floats]:
         episodes = self.queue.finished(log)
         by_unit = episodes[np.argsort(log.unit_id[episodes], kind="stable")]
         return opinion.sums(log.take(by_unit)).sums if len(episodes) else {}
+
+
+def _bounds(
+    width: float, delta: float, streams: int, prior: float, totals: Totals
+) -> tuple[float, float]:
+    gain, loss = (width * totals.bound(side, delta, streams, prior) for side in (0, 1))
+    return gain, loss

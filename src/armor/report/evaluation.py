@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from armor.estimators.drift import NextPeriod
 from armor.evaluation.result import Evaluation, PolicyValue
 from armor.evaluation.risk import Bounded
+from armor.report.accounts import accounts, groups
 from armor.report.text import bullets, figure, grid, section, text
 
 _FIGURES = {"estimate": "estimate", "interval": "interval", "gain_lower_bound": "bound on the gain"}
@@ -30,6 +31,10 @@ def terminal(result: Evaluation) -> Group:
         )
     for policy in result.policies:
         parts.append(section(f"About {policy.name}", bullets(remarks(policy))))
+        if money := accounts(policy, policy.protected):
+            parts += ["", grid(money)]
+        if policy.groups:
+            parts.append(groups(policy.groups))
     parts.append(section("Assumptions", bullets(result.assumptions)))
     return Group(*parts)
 

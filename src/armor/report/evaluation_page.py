@@ -9,6 +9,7 @@ from armor.estimators.settings import Methods
 from armor.evaluation.result import Evaluation, PolicyValue
 from armor.inference.power import MOST_GROWTH, Precision
 from armor.report import evaluation as words
+from armor.report.accounts import accounts, groups_chart
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
 
@@ -44,6 +45,8 @@ def _html(result: Evaluation, *, whole: bool) -> str:
         word="saving" if result.is_cost else "gain",
         values=Chart.of(values, result.baseline_value),
         gains=Chart.of(gains, 0.0),
+        accounts=accounts,
+        groups_chart=groups_chart,
         needs={policy.name: _more_data(policy, result) for policy in result.policies},
         command=command_of("evaluate", result.record, Methods()) if result.record else None,
     )

@@ -38,7 +38,7 @@ def personalising(verdict: Verdict, named: Callable[[str], str]) -> str:
         return ""
     action, word = f"“{named(found.action)}”", "saves" if verdict.is_cost else "gains"
     opening = {
-        "rule": f"Yes. Choosing case by case beats giving everyone {action}, the best single action.",
+        "rule": f"Yes. Choosing case by case beats the best single action, {action}.",
         "action": f"No. Giving everyone {action} does better than the rules that were tested.",
         "unclear": f"The log cannot tell. Giving everyone {action} may do just as well.",
     }

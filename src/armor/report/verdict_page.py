@@ -1,21 +1,20 @@
 """The verdict as a page that a clinician or a product manager can read."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
 from math import isfinite
 from typing import Any
 
 from armor.api.method import Method
-from armor.inference.finding import Finding, GroupGain
+from armor.inference.finding import Finding
 from armor.inference.verdict import Change, Verdict
 from armor.report import phrases
+from armor.report.accounts import groups_chart
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
 from armor.report.text import percent
 
 _MOST_FINDINGS = 12
-_MOST_GROUPS = 20
 
 
 def page(
@@ -32,8 +31,9 @@ def page(
     plain = not (verdict.confounding or best.caveat)
     base = verdict.baseline_value if verdict.lift is not None and plain else None
     upper, scale = verdict.upper_estimate if plain else None, 100 / base if base else 1
-    ends = (each and each * scale for each in (verdict.gain, verdict.lower_bound, upper))
-    headline = Interval("The new policy against today's", *ends, good=verdict.adopted)
+    gain, lower = verdict.gain * scale, verdict.lower_bound * scale
+    label = "The new policy against today's"
+    headline = Interval(label, gain, lower, upper and upper * scale, verdict.adopted)
     why, *advice = re.split(r"(?<=\.) (?=[A-Z0-9`])", verdict.reason, maxsplit=1)
     priced = [each for each in verdict.findings if each.spend is not None and not each.caveat]
     limit = next((each.limit for each in best.budgets if each.what == "price"), None)
@@ -56,7 +56,7 @@ def page(
         judged=best.episodes > 0 and isfinite(verdict.lower_bound) and not best.caveat,
         chart=Chart.of([headline], verdict.required * scale, "%" if base else ""),
         rivals=Chart.of(rivals, verdict.required),
-        groups=Chart.of(_groups(best.groups), 0.0),
+        groups=groups_chart(best.groups),
         actions=[(_named(each.action, column), each) for each in verdict.actions],
         priced=priced,
         limit=limit,
@@ -72,24 +72,6 @@ def page(
 def _interval(finding: Finding, verdict: Verdict) -> Interval:
     passes = finding.passes(verdict.required)
     return Interval(finding.candidate.name, finding.gain, finding.lower_bound, good=passes)
-
-
-def _groups(groups: Sequence[GroupGain]) -> list[Interval]:
-    """Of many, those that gain least."""
-    if len(groups) > _MOST_GROUPS:
-        groups = sorted(groups, key=lambda each: each.gain or 0)[:_MOST_GROUPS]
-    return [
-        Interval(
-            f"{each.column} = {each.label or '(missing)'} ({each.episodes:,} episodes)",
-            *(
-                (0.0, None, None)
-                if each.unchanged
-                else (each.gain, each.lower_bound, each.upper_bound)
-            ),
-            good=each.lower_bound > 0,
-        )
-        for each in groups
-    ]
 
 
 def _moves(change: Change, column: str) -> list[tuple[str, float, float]]:
