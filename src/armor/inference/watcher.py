@@ -19,7 +19,7 @@ from armor.inference.scoring import LoggerModel
 from armor.inference.vetoes import SecondOpinion, Sums
 from armor.inference.watch import Comparison, Totals, logger_of, streams_of
 from armor.kernel.arrays import Floats
-from armor.logs.deployment import Deployment
+from armor.logs.deployment import Deployment, check_count
 from armor.logs.gaps import resolved
 from armor.logs.log import Log
 from armor.logs.queue import Queue, arrivals
@@ -101,7 +101,9 @@ class Watcher:
         The reward has half of δ if guardrails share the rest. Each side has half of a share.
         """
         parts = zip(*over_chunks(whole, self._shard, "Weighing the episodes"), strict=True)
-        (left_out, *_held), *totals = (reduce(add, each) for each in parts)
+        (left_out, *held), *totals = (reduce(add, each) for each in parts)
+        if self.logger is None:
+            check_count(head, *held)
         delta, others = self.claims[0].question.delta, len(self.claims) - 1
         levels = [delta / 2, *[delta / 2 / others] * others] if others else [delta]
         shares, found = [], []
