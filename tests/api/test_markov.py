@@ -1,8 +1,11 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import duckdb
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import armor
 from armor import InputError, read_log
@@ -12,7 +15,6 @@ from armor.domains.inventory import inventory, one_run
 from armor.domains.marketing import marketing
 from armor.domains.random_mdp import random_mdp
 from armor.domains.replay_traps import REPLAY_TRAPS, slow_losses
-from armor.evaluation.replayed import evaluate_by_replay
 from armor.inference.stationarity import Stationarity
 from armor.models.mdp import greedy
 from armor.policies.amendment import needs_proposal
@@ -263,14 +265,11 @@ def test_approximate_on_a_lake_with_a_time_limit():
     assert share(lake, improve(lake.simulate(5000), lake, approximate=True)) > 0.85
 
 
-@pytest.mark.parametrize("is_cost", [False, True])
-def test_an_interval_for_a_given_policy(is_cost):
-    log, sign = bare(WORLD.simulate(3000)), -1 if is_cost else 1
-    question = replace(WORLD.question, return_range=tuple(sorted((0, sign))))
-    policies = {"best": BEST, "logged": log.logger}
-    found = evaluate_by_replay(
-        replace(log, is_cost=is_cost), None, policies, ("logged", log.logger), question
-    )
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_interval_for_a_given_policy(sign):
+    log = replace(bare(WORLD.simulate(3000)), is_cost=sign < 0)
+    declared = WORLD.declared | {"return_range": tuple(sorted((0, sign)))}
+    found = armor.evaluate(log, {"best": BEST, "logged": "logged"}, markov=True, **declared)
     for name, truth in (("best", WORLD.value(BEST)), ("logged", WORLD.value())):
         assert found[name].lower_bound < sign * truth < found[name].upper_bound
         assert found[name].upper_bound - found[name].lower_bound < 0.07
@@ -278,10 +277,34 @@ def test_an_interval_for_a_given_policy(is_cost):
     assert found.selection.name == "best"
 
 
-def test_waiting_riders_widen_an_interval_on_both_sides():
-    world = slow_losses()
-    log = bare(world.simulate(400, cut_at=1))
-    bold = world.policy(np.tile([0.0, 1.0], (3, 1)))
-    found = evaluate_by_replay(log, None, {"bold": bold}, ("logged", log.logger), world.question)
-    assert found["bold"].lower_bound < 0.5
-    assert found["bold"].upper_bound > 0.95
+def test_a_waiting_rider_may_yet_do_anything():
+    log = bare(slow_losses().simulate(400, cut_at=1))
+    found = armor.evaluate(log, "always:bold", markov=True, return_range=(0, 1)).policies[0]
+    assert found.lower_bound < 0.5
+    assert found.upper_bound > 0.95
+
+
+def test_a_world_that_differs_at_weekends_is_refused():
+    rng, day = np.random.default_rng(0), np.arange(6000) // 50
+    action = rng.integers(0, 2, 6000)
+    reward = rng.random(6000) < np.where(day % 7 >= 5, 0.3, 0.3 + 0.4 * action)
+    log = {"action": action, "reward": reward * 1, "time": np.datetime64("2024-01-01") + day}
+    with pytest.raises(InputError, match="changes over time"):
+        armor.improve(log, markov=True, return_range=(0, 1))
+
+
+@given(st.integers(0, 10**6))
+def test_any_small_log_gets_ordered_figures_or_a_refusal(seed):
+    rng = np.random.default_rng(seed)
+    lengths = rng.integers(1, rng.choice([2, 6]), rng.choice([1, 3, 8, 200]))
+    episode = np.repeat(np.arange(len(lengths)), lengths)
+    state, action = rng.integers(0, rng.integers(1, 5, (2, 1)), (2, len(episode)))
+    log = {"state": state, "action": action, "reward": rng.random(len(state)) * (action == 0)}
+    following = {"next_state": np.append(state[1:], 9)}
+    last = np.append(np.diff(episode) > 0, True)
+    shapes = [{"episode": episode}, following, following | {"episode": episode, "truncated": last}]
+    options = [{}, {"baseline": "uniform"}, {"explore": 0.1}, {"min_value": 0.3}][rng.integers(4)]
+    with suppress(InputError):
+        log |= shapes[rng.integers(3)]
+        verdict = armor.improve(log, markov=True, gamma=0.8, reward_range=(0, 1), **options)
+        assert -5.001 <= verdict.lower_bound <= verdict.gain <= 5.001
