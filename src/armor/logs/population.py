@@ -29,14 +29,15 @@ def weights_of(episodes: Episodes, column: str, largest: float | None) -> Floats
     return weights
 
 
-def counts_of(episodes: Episodes, column: str) -> Ints:
+def counts_of(episodes: Episodes, column: str, most: int = MOST_ROWS) -> Ints:
     counts = _by_episode(episodes, column, "count")
     cure = "Give how many episodes this one stands for. For a share of a population, use --weight."
     episodes.refuse(episodes.spread(counts % 1 > 0), column, "The count is not whole.", cure)
-    if (rows := counts @ np.diff(episodes.offsets)) > MOST_ROWS:
+    if (rows := counts @ np.diff(episodes.offsets)) > most:
         raise InputError(
-            f"The counts stand for {rows:,.0f} rows, and may stand for {MOST_ROWS:,}.",
-            "Count a random sample of the episodes.",
+            f"The counts stand for {rows:,.0f} rows, and may stand for {most:,}.",
+            "Count a random sample of the episodes."
+            + " Or give a file of one-step counts, which is read in shards." * (most == MOST_ROWS),
             file=episodes.table.name,
             column=column,
         )

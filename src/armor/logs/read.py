@@ -152,8 +152,8 @@ def log_from(converted: Converted, reading: Reading, latest: float | None = None
         **_times(episodes, roles, reading, used),
     )
     if roles.count:
-        log = expanded(log, roles.count)
-        notes.append(f"By {roles.count}, the rows stand for {log.episodes:,} independent episodes.")
+        log = expanded(log, roles.count) if table.unmatched is None else log  # a shard already is
+        notes.append(f"Each episode stands for as many independent ones as {roles.count} says.")
     if roles.weight:
         notes.append(
             f"Episodes count in proportion to {roles.weight}, which never exceeds "
