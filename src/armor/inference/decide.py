@@ -181,7 +181,7 @@ def _bar(claim: Claim) -> str:
 
 def _why_adopt(finding: Finding, claim: Claim) -> str:
     kinds = list(dict.fromkeys(_HELD[each.kind] for each in finding.guardrails))
-    guarded = "".join(f", and {words}" for words in kinds)
+    guarded = ", " * bool(kinds) + ", ".join([*kinds[:-1], *(f"and {last}" for last in kinds[-1:])])
     return f"The log shows that the candidate {_bar(claim)}{guarded}."
 
 

@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from functools import cache
-from math import isfinite
+from decimal import ROUND_CEILING, ROUND_FLOOR
+from functools import cache, partial
 from typing import Any
 
-from armor.report.text import figure, lift, percent, rough
+from armor.report.text import change, figure, percent, rough
 from armor.terminal import printable
 
 _JOINED = ("state", "next_state", "action")
@@ -34,8 +34,10 @@ def _environment() -> Any:
         signed=lambda value: figure(value, signed=True),
         percent=percent,
         rough=rough,
-        lift=lift,
-        change=lambda value: rough(value, signed=True) if isfinite(value or 0) else "no bound",
+        change=change,
+        least=partial(change, rounding=ROUND_FLOOR),
+        most=partial(change, rounding=ROUND_CEILING),
+        bare=lambda signed: signed.lstrip("+-"),
         risk=lambda delta: f"{100 * delta:.3g}%",
         whole=lambda value: f"{value:,.0f}",
     )

@@ -6,7 +6,9 @@ Rich is imported when a result is first printed, so that a job that prints nothi
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_HALF_EVEN, Context
 from io import StringIO
+from math import isfinite
 from typing import TYPE_CHECKING
 
 from armor.terminal import printable
@@ -24,12 +26,23 @@ def figure(value: float | None, *, signed: bool = False) -> str:
 
 def rough(value: float | None, *, signed: bool = False) -> str:
     """To three significant figures."""
-    return figure(value and float(f"{value:.3g}"), signed=signed)
+    return figure(value and _rounded(value, 3, ROUND_HALF_EVEN), signed=signed)
 
 
-def lift(share: float) -> str:
-    """A relative change, with its sign, to two significant figures or the nearest percent."""
-    return f"{100 * share:+,.0f}%" if abs(share) >= 0.0995 else f"{100 * share + 0.0:+.2g}%"
+def change(value: float | None, rounding: str = ROUND_HALF_EVEN, *, relative: bool = False) -> str:
+    """With its sign: to three significant figures, or if `relative`, as a percentage to two.
+
+    Round a bound away from the estimate, so that what is printed is still guaranteed.
+    """
+    if value is None or not isfinite(value):
+        return "unknown" if value is None else "no bound"
+    if relative:
+        return figure(_rounded(100 * value, 2 + (abs(value) >= 1), rounding), signed=True) + "%"
+    return figure(_rounded(value, 3, rounding), signed=True)
+
+
+def _rounded(value: float, digits: int, rounding: str) -> float:
+    return float(Context(digits, rounding).create_decimal(f"{value:.12g}"))
 
 
 def percent(share: float) -> str:

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from armor.inference.verdict import Verdict
 from armor.report.accounts import accounts, bound, groups
 from armor.report.phrases import hidden_bias, outcome_of
-from armor.report.text import bullets, figure, grid, lift, percent, section, text
+from armor.report.text import bullets, change, figure, grid, percent, section, text
 
 _CHANGES_SHOWN = 6
 _ACTIONS_SHOWN = 3
@@ -35,8 +35,8 @@ def terminal(verdict: Verdict) -> Group:
         verb = "changes" if verdict.adopted else "would change"
         title = f"The candidate {verb} {percent(verdict.overall.moved)} of decisions"
         rows = (
-            (change.where, f"{change.share:.1%}", _mix(change.before), _mix(change.after))
-            for change in verdict.changes[:_CHANGES_SHOWN]
+            (each.where, f"{each.share:.1%}", _mix(each.before), _mix(each.after))
+            for each in verdict.changes[:_CHANGES_SHOWN]
         )
         more = ", most of all here" if len(verdict.changes) > _CHANGES_SHOWN else ""
         parts.append(section(title + more, grid(rows, ("where", "steps", "baseline", "candidate"))))
@@ -51,7 +51,7 @@ def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
     finding, old, new = verdict.finding, verdict.baseline_value, verdict.candidate_value
     kind = "holds at any sample size" if verdict.guarantee == "finite-sample" else "approximate"
     word = "Saving" if verdict.is_cost else "Gain"
-    relative = f"{lift(verdict.lift)}; " if verdict.lift else ""
+    relative = f"{change(verdict.lift, relative=True)}; " if verdict.lift else ""
     how = f"estimated on {finding.episodes:,} episodes"
     if verdict.confounding:
         relative, how = "", f"at worst, under a hidden factor of {verdict.confounding:g}"

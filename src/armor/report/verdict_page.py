@@ -43,9 +43,7 @@ def page(
         **more,
         verdict=verdict,
         best=best,
-        why=why.replace("the candidate", "the new policy").replace(
-            "The candidate", "The new policy"
-        ),
+        why=why.replace(" candidate", " new policy").replace("the baseline", "today's"),
         advice=advice,
         word="saving" if verdict.is_cost else "gain",
         outcome=phrases.outcome_of(verdict),
