@@ -19,13 +19,17 @@ def split_options(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
     known = [name for own in names for name in own]
     for name in options:
         if name not in known:
-            reads = name in ("state", "action", "reward", "propensity", "episode", "logging_policy")
-            cure = "Give it to `read_log`." if reads else suggest(name, known)
-            raise InputError(f"There is no option {name!r}.", cure)
+            raise InputError(f"There is no option {name!r}.", suggest(name, known))
     return [
         kind(**{name: options[name] for name in own if name in options})
         for kind, own in zip(kinds, names, strict=True)
     ]
+
+
+def passed(arguments: Mapping[str, Any], *others: str) -> dict[str, Any]:
+    """A job's options, from its `locals()` on entry: all but `others`, with its `**reading`."""
+    named = {name: value for name, value in arguments.items() if name not in (*others, "reading")}
+    return named | arguments["reading"]
 
 
 def keywords(*parts: Any) -> dict[str, Any]:

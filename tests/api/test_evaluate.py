@@ -144,7 +144,8 @@ def test_options_count_one_ratio_for_each_choice():
 @pytest.mark.parametrize("chances", [(0.1, 0.9), (0.0, 1.0)])
 @pytest.mark.parametrize("propensity", [0.5, 0.05])
 def test_ten_thousand_steps_give_numbers_or_reasons(chances, propensity, monkeypatch):
-    monkeypatch.setattr(design, "check_steps", lambda log: None)
+    for check in ("check_steps", "check_rewards_come_after"):
+        monkeypatch.setattr(design, check, lambda log: None)
     action = np.random.default_rng(0).integers(2, size=30_000)
     columns = {"episode": np.arange(30_000) // 10_000, "action": action, "reward": action}
     log = armor.read_log(columns)

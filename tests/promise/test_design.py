@@ -112,7 +112,9 @@ def test_an_outcome_copied_to_every_step_is_refused():
     b = rng.integers(2, size=12_000)
     won = coins(rng, 0.2 + 0.4 * b[1::2])[episode]
     with pytest.raises(armor.InputError, match="recorded later"):
-        armor.read_log(two_arms(rng, b, 0.0 * b, episode=episode) | {"reward": won})
+        armor.improve(
+            two_arms(rng, b, 0.0 * b, episode=episode) | {"reward": won}, return_range=(0, 2)
+        )
 
 
 def running_episodes(lift=0.0):

@@ -10,7 +10,7 @@ from itertools import chain
 from math import ceil
 from numbers import Integral
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from scipy.special import betaincinv
@@ -23,10 +23,12 @@ from armor.domains.fitted import fitted_domain
 from armor.domains.ordinary import ORDINARY
 from armor.domains.registry import DOMAINS, named_domain
 from armor.errors import InputError, suggest
+from armor.logs.keywords import LogLike, PolicyLike, ReadingKeywords
 from armor.logs.log import Log
+from armor.logs.options import Reading
 from armor.logs.question import Question
 from armor.logs.read import read_log
-from armor.options import split_options
+from armor.options import passed, split_options
 from armor.result import Result
 from armor.search.task import Task
 from armor.search.tree import state_cells
@@ -139,21 +141,46 @@ class Audit(Result):
         import_module("armor.report.audit").save_plot(self, path)
 
 
-def audit(*domains: str | Domain, log: Any = None, executor: Any = None, **options: Any) -> Audit:
+def audit(
+    *domains: str | Domain,
+    log: LogLike = None,
+    method: str | Sequence[str] | Mapping[str, Mapping[str, Any]] = Schedule.method,
+    episodes: int | Sequence[int] = (),
+    trials: int = 60,
+    candidate: PolicyLike = None,
+    margin: float | None = None,
+    tolerated_loss: float | None = None,
+    propensities_only: bool = False,
+    tables: str | PathLike[str] | None = None,
+    delta: float = 0.05,
+    seed: int = 0,
+    return_range: tuple[float, float] | None = None,
+    reward_range: tuple[float, float] | None = None,
+    horizon: int | None = None,
+    gamma: float = 1.0,
+    executor: Any = None,
+    **reading: Unpack[ReadingKeywords],
+) -> Audit:
     """Run methods on many logs from these domains, or from a model fitted to `log`.
 
-    The keywords are the fields of `Schedule` and `Question`. `method` may also map your own names
-    to keywords for `improve`, with `test="none"` to adopt whatever the search proposes. Every
-    method sees the same logs, and the result does not depend on `executor`, which may be a
-    Dask client.
+    `method` may also map your own names to keywords for `improve`, with `test="none"` to adopt
+    whatever the search proposes. Every method sees the same logs, and the result does not depend on
+    `executor`, which may be a Dask client.
+
+    >>> import armor
+    >>> armor.audit("no-better", method="default", episodes=200, trials=3).tallies[0].trials
+    3
     """
-    schedule, question = split_options(options, Schedule, Question)
+    options = passed(locals(), "domains", "log", "executor")
+    schedule, question, _ = split_options(options, Schedule, Question, Reading)
+    if reading and log is None:
+        raise InputError("A domain has no columns to name.", "Add --log FILE.")
     if log is None:
         worlds, sizes = _named(domains or _DOMAINS, schedule, question), _SIZES
     elif domains:
         raise InputError("A domain and --log each name what to audit.", "Give only one.")
     else:
-        log = read_log(log)
+        log = read_log(log, **reading)
         worlds, sizes = [_fitted(log, question)], (log.episodes,)
         schedule = replace(
             schedule, propensities_only=schedule.propensities_only or not log.logging_policy
@@ -164,12 +191,12 @@ def audit(*domains: str | Domain, log: Any = None, executor: Any = None, **optio
 
     tallies = []
     for world in worlds:
-        for name, method in methods.items():
+        for name, tried in methods.items():
             for size in given or ([world.episodes] if isinstance(world, Export) else sizes):
-                run = Trials(world, size, method, schedule.propensities_only)
+                run = Trials(world, size, tried, schedule.propensities_only)
                 names = {"domain": world.name, "method": name, "episodes": size}
-                trials = _mapped(run, [question.seed + seed for seed in seeds], executor, name)
-                tallies.append(Tally.of(trials, required + rounding_of(world), **names))
+                done = _mapped(run, [question.seed + seed for seed in seeds], executor, name)
+                tallies.append(Tally.of(done, required + rounding_of(world), **names))
     if all(tally.refusals == tally.trials for tally in tallies):
         raise InputError(tallies[0].refusal, "No log got a verdict; change the options.")
     return Audit(
@@ -218,6 +245,8 @@ def _named(
 def _fitted(log: Log, question: Question) -> Domain:
     if log.continuous_action is not None:
         raise InputError("An audit needs discrete actions.", "Leave out --continuous.")
+    if log.gaps is not None or log.settings.get("weight"):
+        raise InputError("A model cannot be fitted with weights or gaps.", "Leave them out.")
     question.check(log)
     task = Task(log, log.logger, question)
     cells = state_cells(task)

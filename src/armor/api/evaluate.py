@@ -1,13 +1,14 @@
 """Estimate and bound the value of one policy or several."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from armor import bounds
 from armor.errors import InputError
 from armor.estimators.prepared import PreparedLog, target_policy
 from armor.estimators.settings import Methods
@@ -29,38 +30,90 @@ from armor.inference.confounding import allowing_for
 from armor.inference.goal import Conditions
 from armor.logs.design import settle
 from armor.logs.gaps import unfinished, unknown_rewards, without_gaps
+from armor.logs.keywords import LogLike, PolicyLike, ScanKeywords, as_scan
 from armor.logs.large import open_in_shards
 from armor.logs.log import Log
 from armor.logs.money import check_value_range
-from armor.logs.options import Scan
-from armor.logs.policy import as_policy
+from armor.logs.options import Reading, Scan, Sharding
+from armor.logs.policy import as_policy, policy_name
 from armor.logs.population import representative, thinned_for_a_test
 from armor.logs.provenance import check_unseen
 from armor.logs.question import Question
 from armor.logs.read import record_of
 from armor.logs.shards import Sharded
 from armor.logs.split import Units, pilot_units
-from armor.options import name_of, recorded, split_options
+from armor.options import name_of, passed, recorded, split_options
 from armor.tables.labels import name_list
 
 
 def evaluate(
-    log: Any, policy: Any, *, baseline: Any = None, executor: Any = None, **options: Any
+    log: LogLike,
+    policy: PolicyLike,
+    *,
+    baseline: PolicyLike = None,
+    delta: float = 0.05,
+    return_range: tuple[float, float] | None = None,
+    reward_range: tuple[float, float] | None = None,
+    horizon: int | None = None,
+    gamma: float = 1.0,
+    seed: int = 0,
+    price: str | Mapping[Any, float] | None = None,
+    max_price: float | None = None,
+    cap: float | None = None,
+    budget: Sequence[tuple[str, float]] = (),
+    by: str | None = None,
+    protect: Sequence[tuple[str, float]] = (),
+    markov: bool = False,
+    approximate: bool = False,
+    confounding: float | None = None,
+    value_range: tuple[float, float] | None = None,
+    learner: Any = None,
+    estimator: str | Sequence[str] = (),
+    bound: str | bounds.Method | None = None,
+    bound_on: str | None = None,
+    model: Any = "auto",
+    q: Any = None,
+    propensity_model: Any = None,
+    risk: float | None = None,
+    gap: float | None = None,
+    max_ratio: float | None = None,
+    support_share: float | None = None,
+    option_start: str | None = None,
+    reset: str | None = None,
+    bandwidth: float | None = None,
+    action_range: tuple[float, float] | None = None,
+    ahead: float = 0.1,
+    executor: Any = None,
+    **reading: Unpack[ScanKeywords],
 ) -> Evaluation:
     """One recommended estimate and one valid interval for each policy, with diagnostics.
 
-    `policy` is one policy, a list of them, or a dict of them by name. Each, and `baseline`, is
-    a `Policy`, a path, a table, or a text such as "uniform". The other keywords are the fields of
-    `Question`, `Methods`, `Conditions` and `Markov`. Without a declared range there are no bounds.
-    `executor`, which may be a Dask client, runs the shards of a large log.
+    `policy` is one policy, a list of them, or a dict of them by name. Each keyword is an option of
+    `armor evaluate`, whose help describes it; those of `read_log` serve here too. Without a
+    declared range there are no bounds. `executor` runs the shards of a large log.
+
+    >>> import armor
+    >>> log = armor.domains.named_domain("marketing").simulate(5000)
+    >>> found = armor.evaluate(log, "uniform", return_range=(0, 1)).policies[0]
+    >>> found.lower_bound < found.estimate < found.upper_bound
+    True
     """
-    settings = split_options(options, Question, Methods, Conditions, Markov)
+    options = passed(locals(), "log", "policy", "baseline", "executor")
+    *settings, _, _ = split_options(
+        options, Question, Methods, Conditions, Markov, Reading, Sharding
+    )
+    return _evaluate(as_scan(log, reading), policy, baseline, settings, executor)
+
+
+def _evaluate(
+    source: Scan, policy: Any, baseline: Any, settings: list[Any], executor: Any
+) -> Evaluation:
     question, methods, conditions, markov = settings
-    specs = [*_named(log, policy).items(), _name_and(baseline, "baseline")]
+    specs = [*_named(source, policy).items(), _name_and(baseline, "baseline")]
     plain = recorded(replace(methods, markov=False)) == recorded(Methods())
     _check_markov(question, methods, conditions, markov, plain=plain)
     with open_in_shards(
-        log,
+        source,
         question,
         executor,
         shardable=plain,
@@ -193,10 +246,10 @@ def _planned(
     return Planned(log, prepared, units.split(0, pilot_units(log), columns))
 
 
-def _named(log: Any, policy: Any) -> dict[str, Any]:
+def _named(scan: Scan, policy: Any) -> dict[str, Any]:
     """A dict with an action column is one policy's table; any other names several policies."""
-    own = name_list(log.reading.action) if isinstance(log, Scan) else ()
-    action_names = {name.casefold() for name in ("action", *getattr(log, "action_columns", own))}
+    own = getattr(scan.source, "action_columns", name_list(scan.reading.action))
+    action_names = {name.casefold() for name in ("action", *own)}
     if isinstance(policy, Mapping) and not action_names & {str(key).casefold() for key in policy}:
         pairs = [(str(name), spec) for name, spec in policy.items()]
     else:
@@ -214,5 +267,5 @@ def _named(log: Any, policy: Any) -> dict[str, Any]:
 def _name_and(spec: Any, otherwise: str) -> tuple[str, Any]:
     spec = "logged" if spec is None else spec
     if not isinstance(spec, str | PathLike):
-        return otherwise, spec
+        return policy_name(spec, otherwise), spec
     return Path(spec).stem if Path(spec).is_file() else str(spec), spec

@@ -1,10 +1,12 @@
 """The main job: from a log to adopt or keep."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from os import PathLike
+from typing import Any, Literal, Unpack
 from warnings import warn
 
+from armor import bounds
 from armor.api.held_out import held_out
 from armor.api.markov import markov_findings
 from armor.api.method import Method
@@ -21,33 +23,86 @@ from armor.inference.goal import Goal
 from armor.inference.verdict import Verdict
 from armor.logs.design import moving_target, settle
 from armor.logs.gaps import without_gaps
+from armor.logs.keywords import LogLike, PolicyLike, ScanKeywords, as_scan
 from armor.logs.large import open_in_shards
 from armor.logs.log import Log
 from armor.logs.money import check_value_range
+from armor.logs.options import Reading, Scan, Sharding
 from armor.logs.policy import as_policy, policy_name
 from armor.logs.population import thinned_for_a_test
 from armor.logs.question import Question
 from armor.logs.read import record_of
 from armor.logs.shards import Sharded
-from armor.options import recorded, split_options
+from armor.options import passed, recorded, split_options
 from armor.policies.base import Policy
 from armor.policies.file import can_save, fingerprint
 from armor.search.neural import Neural
+from armor.search.task import Task
 
 
-def improve(log: Any, *, executor: Any = None, **options: Any) -> Verdict:
+def improve(
+    log: LogLike,
+    *,
+    baseline: PolicyLike = None,
+    candidate: PolicyLike = None,
+    delta: float = 0.05,
+    return_range: tuple[float, float] | None = None,
+    reward_range: tuple[float, float] | None = None,
+    horizon: int | None = None,
+    gamma: float = 1.0,
+    seed: int = 0,
+    price: str | Mapping[Any, float] | None = None,
+    max_price: float | None = None,
+    cap: float | None = None,
+    budget: Sequence[tuple[str, float]] = (),
+    by: str | None = None,
+    protect: Sequence[tuple[str, float]] = (),
+    markov: bool = False,
+    approximate: bool = False,
+    confounding: float | None = None,
+    value_range: tuple[float, float] | None = None,
+    learner: Any = None,
+    margin: float | None = None,
+    tolerated_loss: float | None = None,
+    min_value: float | None = None,
+    max_cost: float | None = None,
+    guardrail: Sequence[tuple[str, Literal["lower", "higher"], float, float, float]] = (),
+    search: str | Callable[[Task], Any] | None = None,
+    test: str | bounds.Method | None = None,
+    explore: float = 0.0,
+    train_share: float | None = None,
+    pessimism: float = 1.0,
+    preset: str = "small",
+    training_steps: int | None = None,
+    checkpoints: str | PathLike[str] | None = None,
+    absolute: bool = False,
+    executor: Any = None,
+    **reading: Unpack[ScanKeywords],
+) -> Verdict:
     """Look for a better policy, and adopt it only if the log shows that it is better.
 
-    The chance of adopting a policy that is not better is at most `delta`. The keywords are the
-    fields of `Question`, `Method`, `Goal`, `Markov` and `Neural`. `baseline` and `candidate` may
-    also be a `Policy` or a data frame, and `search` a function from a `Task` to a policy.
-    `executor`, which may be a Dask client, runs the shards of a large log.
+    The chance of adopting a policy that is not better is at most `delta`. Each keyword is an option
+    of `armor improve`, whose help describes it; those of `read_log` serve here too. `baseline` and
+    `candidate` may also be a `Policy`, a data frame, a function or a fitted model. `executor`,
+    which may be a Dask client, runs the shards of a large log.
+
+    >>> import armor
+    >>> log = armor.domains.named_domain("marketing").simulate(5000)
+    >>> armor.improve(log, return_range=(0, 1)).adopted
+    True
     """
-    settings = split_options(options, Question, Method, Goal, Markov, Neural)
+    options = passed(locals(), "log", "executor")
+    *settings, _, _ = split_options(
+        options, Question, Method, Goal, Markov, Neural, Reading, Sharding
+    )
+    return _improve(as_scan(log, reading), settings, executor)
+
+
+def _improve(source: Scan, settings: Sequence[Any], executor: Any) -> Verdict:
     question, method, goal, *_ = settings
     weighs = not (method.markov or method.approximate or method.test or method.search == "neural")
     with open_in_shards(
-        log,
+        source,
         question,
         executor,
         shardable=method.can_shard,

@@ -1,8 +1,8 @@
 """What a log holds, how to read it, and which tests it allows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,14 +15,15 @@ from armor.logs.design import is_transitions, moving_target, settle
 from armor.logs.formats.converted import Converted
 from armor.logs.formats.detect import open_log
 from armor.logs.gaps import gaps_by_action, listed, unfinished
+from armor.logs.keywords import LogLike, ReadingKeywords
 from armor.logs.leaks import why_it_leaks
 from armor.logs.log import Log
 from armor.logs.options import Reading
 from armor.logs.question import Question
-from armor.logs.read import log_from
+from armor.logs.read import log_from, read_log
 from armor.logs.shares import check_shares
 from armor.logs.suggestions import Guesser, Profile, profile
-from armor.options import recorded, split_options
+from armor.options import passed, recorded, split_options
 from armor.result import Result
 from armor.tables.ids import joint_ranks, ranks_of
 
@@ -79,14 +80,32 @@ class Inspection(Result):
         return str(self)
 
 
-def inspect(log: Any, **options: Any) -> Inspection:
-    """Describe a log, guessing whichever roles the options and the columns' names leave open.
+def inspect(
+    log: LogLike,
+    *,
+    return_range: tuple[float, float] | None = None,
+    reward_range: tuple[float, float] | None = None,
+    horizon: int | None = None,
+    gamma: float = 1.0,
+    delta: float = 0.05,
+    seed: int = 0,
+    price: str | Mapping[Any, float] | None = None,
+    max_price: float | None = None,
+    cap: float | None = None,
+    learner: Any = None,
+    **reading: Unpack[ReadingKeywords],
+) -> Inspection:
+    """Describe a log, guessing whichever roles the keywords and the columns' names leave open.
 
-    The keywords are the fields of `Reading` and `Question`. A fault in the log raises
-    `InputError`, unless a guess may be to blame: then it is the result's `problem`.
+    A fault in the log raises `InputError`, unless a guess or the log's design may be to blame: then
+    it is the result's `problem`.
+
+    >>> import armor
+    >>> armor.inspect({"offer": ["email", "call"] * 9, "bought": [0, 1, 1] * 6}).suggested
+    {'action': 'offer', 'reward': 'bought'}
     """
-    reading, question = split_options(options, Reading, Question)
-    converted = Converted(log.source) if isinstance(log, Log) else open_log(log)
+    given, question = split_options(passed(locals(), "log"), Reading, Question)
+    converted = Converted(log.source) if isinstance(log, Log) else open_log(log, sheet=given.sheet)
     table = converted.table
     names = [name for name in table.names if name and table.names.count(name) == 1]
     profiles = [profile(table, name) for name in progress.track(names, "Reading columns")]
@@ -94,8 +113,9 @@ def inspect(log: Any, **options: Any) -> Inspection:
         log=table.name, format=converted.kind, rows=table.size, columns=profiles, suggested={}
     )
     if isinstance(log, Log):
+        log = read_log(log, **reading)
         return _described(found, settle(log, question, markov=is_transitions(log)), question)
-    return _with_guesses(found, log, converted, reading, question)
+    return _with_guesses(found, log, converted, given, question)
 
 
 def _with_guesses(

@@ -80,8 +80,8 @@ class Ledger:
         return delta / (self.number * (self.number + 1))
 
     def check(self, terms: Mapping[str, Any]) -> None:
-        for name, agreed in (self.entries[0].terms if self.entries else {}).items():
-            if terms[name] != agreed:
+        for name in terms if self.entries else ():
+            if terms[name] != (agreed := self.entries[0].terms.get(name)):
                 raise InputError(
                     f"The first round had --{name} {agreed or 'unset'}, and this one has "
                     f"{terms[name] or 'none'}.",

@@ -1,26 +1,29 @@
 """Improve round after round, with one δ for all of them (Daedalus; Thomas et al., 2015)."""
 
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from armor import bounds
 from armor.api.improve import improve
 from armor.api.ledger import Entry, Ledger
 from armor.errors import InputError
 from armor.inference.goal import Conditions
 from armor.inference.verdict import Verdict
 from armor.logs.deployment import Deployment, has_proposals, made_from_proposals, shows_deferral
+from armor.logs.keywords import LogLike, PolicyLike, ReadingKeywords
 from armor.logs.log import Log
 from armor.logs.policy import as_policy
 from armor.logs.prices import Prices
 from armor.logs.propensities import with_logging_policy
 from armor.logs.question import Question
 from armor.logs.read import read_log
-from armor.options import name_of
+from armor.options import name_of, passed
 from armor.policies.amendment import needs_proposal
 from armor.policies.base import DEFER, Policy
 from armor.policies.file import can_save
@@ -28,6 +31,7 @@ from armor.policies.layered import laid_over
 from armor.policies.read import is_saved, read_policy
 from armor.policies.table import running_system
 from armor.result import NOT_JSON, Result
+from armor.search.task import Task
 from armor.tables.labels import name_list
 
 _DEPLOYED = "The policy to beat is the one that made these episodes."
@@ -56,14 +60,52 @@ class Round(Result):
 
 
 def next_round(
-    log: Any, out: str | PathLike[str], *, all_new: bool = False, **options: Any
+    log: LogLike,
+    out: str | PathLike[str],
+    *,
+    all_new: bool = False,
+    baseline: PolicyLike = None,
+    candidate: PolicyLike = None,
+    delta: float = 0.05,
+    return_range: tuple[float, float] | None = None,
+    reward_range: tuple[float, float] | None = None,
+    horizon: int | None = None,
+    gamma: float = 1.0,
+    seed: int = 0,
+    price: str | Mapping[Any, float] | None = None,
+    max_price: float | None = None,
+    cap: float | None = None,
+    budget: Sequence[tuple[str, float]] = (),
+    by: str | None = None,
+    protect: Sequence[tuple[str, float]] = (),
+    markov: bool = False,
+    approximate: bool = False,
+    confounding: float | None = None,
+    value_range: tuple[float, float] | None = None,
+    learner: Any = None,
+    margin: float | None = None,
+    tolerated_loss: float | None = None,
+    min_value: float | None = None,
+    max_cost: float | None = None,
+    guardrail: Sequence[tuple[str, Literal["lower", "higher"], float, float, float]] = (),
+    search: str | Callable[[Task], Any] | None = None,
+    test: str | bounds.Method | None = None,
+    explore: float = 0.0,
+    train_share: float | None = None,
+    pessimism: float = 1.0,
+    preset: str = "small",
+    training_steps: int | None = None,
+    checkpoints: str | PathLike[str] | None = None,
+    absolute: bool = False,
+    **reading: Unpack[ReadingKeywords],
 ) -> Round:
     """Try to beat the policy of the record in `out`, on episodes that no earlier round has seen.
 
     The chance that any round ever adopts a policy worse than the one before is at most `delta`.
     The other keywords are those of `improve`; `baseline` is the policy before the first round.
     """
-    whole, ledger = read_log(log), Ledger.open(Path(out))
+    options = passed(locals() | {"reading": {}}, "log", "out", "all_new")
+    whole, ledger = read_log(log, **reading), Ledger.open(Path(out))
     question = Question(**_among(options, "delta", "gamma", "price", "cap"))
     conditions = Conditions(**_among(options, "budget", "protect"))
     start = options.get("baseline")
@@ -97,7 +139,8 @@ def next_round(
         log, layered = _as_made_by(log, as_policy(log, current), notes, later=ledger.number > 1)
         options["baseline"] = None if _DEPLOYED in notes else current
     log = log.noting(*notes)
-    verdict = improve(log, **options | {"delta": ledger.share(question.delta)})
+    options["delta"] = ledger.share(question.delta)
+    verdict = improve(log, **options)
 
     if current is not None and layered:
         adopted = laid_over(verdict.policy, current).tested_against(current)

@@ -13,7 +13,6 @@ from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions
 from armor.errors import InputError
 from armor.logs.options import Reading
-from armor.logs.read import read_log
 from armor.options import keywords
 from armor.report.audit import plot_format
 from armor.workers import connected
@@ -51,8 +50,6 @@ def run(
         raise InputError(f"--workers is {workers}.", "Give 1 or more.")
     if workers > 1 and scheduler:
         raise InputError("--workers and --scheduler each say where to work.", "Give only one.")
-    if reading and not log:
-        raise InputError("A domain has no columns to name.", "Add --log FILE.")
     if plot:
         plot_format(plot)
         check_output(plot, log, schedule, reading)
@@ -60,8 +57,11 @@ def run(
         ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else connected(scheduler)
     )
     with showing_progress(), pool as executor:
-        read = read_log(log, **keywords(reading)) if log else None
-        result = audit(*domain, log=read, executor=executor, **keywords(schedule, question))
+        options = keywords(schedule, question, reading)
+        for name in ("price", "max_price", "cap", "learner"):
+            if options.pop(name, None) is not None:
+                raise InputError(f"An audit takes no --{name.replace('_', '-')}.", "Leave it out.")
+        result = audit(*domain, log=log, executor=executor, **options)
     show(result, json)
     if plot:
         result.plot(plot)

@@ -151,7 +151,8 @@ class SecondOpinion:
         by_unit = np.array([run_sums(share * column, units) for column in columns])
         found = {"totals": by_unit.sum(axis=1), "products": by_unit @ by_unit.T}
         if self.periods and log.when is not None:
-            terms = [share * e for e in (1, excess, residual, score, score**2, returns, returns**2)]
+            moments = score, score**2, returns, returns**2, residual**2
+            terms = [share * each for each in (1, excess, residual, *moments)]
             for kind, (group, count) in self.periods.groups(log.when).items():
                 found[kind] = np.array([np.bincount(group, term, count) for term in terms], float)
         if self.rounding:
@@ -226,7 +227,7 @@ class Sums:
         if (flattery := sum(biases.values())) <= _NEGLIGIBLE * error:
             return bound, ""
         own = corrected + NormalDist().inv_cdf(delta) * error
-        return min(bound, max(bound - flattery, own)), max(biases, key=biases.__getitem__)
+        return float(min(bound, max(bound - flattery, own))), max(biases, key=biases.__getitem__)
 
     def _by_time(self) -> float:
         """What the score owes to periods in which both the weights and the returns were high."""
@@ -237,7 +238,11 @@ class Sums:
             if kind == "period":
                 merged = min(2 ** int(np.log2(max(most, 2))), PERIODS)
                 count, excess, residual = groups.reshape(3, merged, -1).sum(axis=2)
-            if kind == "period" or len(count) <= most:
+            # Where the returns do not vary by period, no error in the shares can matter.
+            mean, variance = residual.sum() / count.sum(), self.sums[kind][-1].sum() / count.sum()
+            between = np.sum((residual - mean * count) ** 2 / np.maximum(count, 1))
+            varies = between > variance * (len(count) + 3 * sqrt(2 * len(count)))
+            if varies and (kind == "period" or len(count) <= most):
                 shifts.append(float(np.sum(excess * residual / np.maximum(count, 1))))
         return max(shifts)
 

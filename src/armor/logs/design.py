@@ -14,6 +14,7 @@ from armor.logs.population import representative
 from armor.logs.question import Question
 from armor.logs.randomisation import check_steps, check_units
 from armor.logs.roles import used_columns
+from armor.logs.shares import check_rewards_come_after
 from armor.policies.base import DEFER, Policy
 from armor.policies.columns import ProbabilityColumnsPolicy
 from armor.tables.labels import find_name
@@ -39,6 +40,7 @@ def settle(
     sample, used = representative(log), used_columns(log.source, log.settings)
     if not options:
         check_steps(sample)
+        check_rewards_come_after(sample)
     price = question.price_column
     check_units(sample, used | ({find_name(price, log.source.names) or price} if price else set()))
     if not growing:

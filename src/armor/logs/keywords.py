@@ -1,8 +1,11 @@
 """The reading options as keywords, for editors and type checkers. `Reading` describes each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict
+
+from armor.logs.options import Reading, Scan, Sharding
+from armor.options import keywords, split_options
 
 Names: TypeAlias = str | Sequence[str]
 LogLike: TypeAlias = Any  # a `Log`, a `Scan`, a path, a data frame or a dict of columns
@@ -40,3 +43,10 @@ class ReadingKeywords(TypedDict, total=False):
 class ScanKeywords(ReadingKeywords, total=False):
     shard_rows: int
     scratch: str | PathLike[str] | None
+
+
+def as_scan(source: Any, options: Mapping[str, Any]) -> Scan:
+    """The source with these keywords, which win over any that it has been given."""
+    if isinstance(source, Scan):
+        source, options = source.source, keywords(source.reading, source.sharding) | dict(options)
+    return Scan(source, *split_options(options, Reading, Sharding))

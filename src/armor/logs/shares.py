@@ -64,8 +64,6 @@ def check_shares(log: Log) -> None:
         _check_least_share(log, log.min_propensity)
     if log.propensity is not None and log.actions and (periods := Periods.of(log)):
         _check_over_time(log, periods)
-    if log.propensity is not None and log.actions and log.steps > log.episodes:
-        _check_rewards_come_after(log)
 
 
 def unrounded(log: Log, notes: list[str]) -> Log:
@@ -218,10 +216,10 @@ def _check_over_time(log: Log, periods: Periods) -> None:
             )
 
 
-def _check_rewards_come_after(log: Log) -> None:
+def check_rewards_come_after(log: Log) -> None:
     """A reward that a later action moved shows in that action's share."""
     earlier = run_previous(log.reward, log.offsets, 0)
-    if not earlier.any():
+    if log.propensity is None or not log.actions or not earlier.any():
         return
     group = np.where(log.step == 0, 0, 1 + (earlier > earlier[log.step > 0].mean()))
     evidence = excess_evidence(log, group, 3)[1:]
