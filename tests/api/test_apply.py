@@ -1,3 +1,4 @@
+from dataclasses import replace
 from io import StringIO
 
 import numpy as np
@@ -7,9 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
 import armor
+from armor.api.drawing import _drawn
+from armor.kernel.arrays import draw
 from armor.policies.holdout import Holdout
 from armor.policies.table import everywhere
-from tests.policies.examples import BASELINE, OFFER, ROWS, TABLE, TREE
+from tests.policies.examples import BASELINE, OFFER, POLICIES, ROWS, TABLE, TREE
 
 ALWAYS = everywhere(OFFER, {("none",): 1}).tested_against(BASELINE)
 MOSTLY = everywhere(OFFER, {("none",): 0.1, ("10",): 0.9}).tested_against(BASELINE)
@@ -128,3 +131,22 @@ def test_steps_sent_without_their_history_still_log_true_propensities():
     rows = steps(6000, 3)
     log = pd.concat(applied(MOSTLY, rows[rows.step == step], holdout=0.2) for step in range(3))
     assert_covers(log.reset_index(), everywhere(OFFER, {("none",): 0.3, ("10",): 0.7}))
+
+
+@pytest.mark.parametrize("width", [2, 3, 8, 9, 33])
+def test_the_quick_draw_is_the_plain_one(width):
+    rng = np.random.default_rng(width)
+    table = rng.random((20, width)) * (rng.random((20, width)) < 0.5)
+    table[np.arange(20), rng.integers(width, size=20)] += 0.1
+    cell, uniform = rng.integers(20, size=2000), rng.random(2000)
+    uniform[:200] = [0, 1 - 2**-53] * 100
+    assert_array_equal(_drawn(table, cell, uniform), draw(table[cell], uniform))
+
+
+def test_the_result_says_what_it_holds():
+    result = armor.apply(replace(TABLE, remark="Take care."), ROWS, seed=0)
+    assert repr(result).startswith("Applied(rows=96, counts={'")
+    assert (result.unknown, result.to_dict()["rows"]) == (75, 96)
+    assert "75 of the rows are in states that the policy does not know" in str(result)
+    wary = armor.apply(POLICIES["boosted"], ROWS)
+    assert wary.unknown_states == {f"region = {x}": 12 for x in ("007", "東京'--", "unseen")}

@@ -7,7 +7,7 @@ from scipy.stats import binomtest, ks_2samp
 
 from armor import InputError
 from armor.kernel.arrays import mix
-from armor.policies.holdout import Holdout, Sides
+from armor.policies.holdout import Holdout, Sides, position_of
 from armor.policies.table import everywhere
 from armor.tables.columns import Rows
 from tests.policies.examples import BASELINE, OFFER, TREE
@@ -74,3 +74,13 @@ def test_refusals():
         HOLDOUT.decide({}, episode=None)
     with pytest.raises(InputError, match="cannot have been held out"):
         HOLDOUT.decide({}, episode=PINNED[0], step=1, chance=0.0)
+
+
+def test_ids_keep_the_sides_that_the_first_release_gave_them():
+    ids = [17, "order-17", "1.50", "東京"]
+    positions = [0.04291488277889677, 0.8163676706507468, 0.413077502224227, 0.4951986646060642]
+    assert list(map(position_of, ids)) == positions
+    for share in (*positions, 0.999):
+        assert list(Holdout(POLICY.tested_against(BASELINE), share).holds(ids)) == [
+            p < share for p in positions
+        ]

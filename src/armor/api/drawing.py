@@ -213,11 +213,14 @@ def _placed(table: Source, start: int) -> Iterator[None]:
 
 
 def _drawn(table: Floats, cell: Ints, uniform: Floats) -> Ints:
-    """`arrays.draw`, by one search through all cells' running totals laid end to end."""
-    totals = table.cumsum(axis=1)
-    totals = totals / np.maximum(totals[:, -1:], 1e-300) + np.arange(len(table))[:, None]
-    point = np.minimum(cell + uniform, np.nextafter(cell + 1.0, 0))
-    return np.searchsorted(totals.ravel(), point, side="right") - cell * table.shape[1]
+    """`arrays.draw` for rows that share cells, by halving among the running totals."""
+    totals, width = table.cumsum(axis=1).ravel(), table.shape[1]
+    first, last = cell * width, cell * width + width - 1
+    place, point = first, uniform * totals[last]
+    for power in reversed(range((width - 1).bit_length())):
+        further = np.minimum(place + 2**power, last)
+        place = np.where(totals[further - 1] <= point, further, place)
+    return place - first
 
 
 def _episodes(table: Source, episode: str | None, step: str | None) -> Episodes:

@@ -32,9 +32,12 @@ class Choices:
 
     def over(self, keys: Sequence[Key]) -> Floats:
         """The table with these actions as columns. Probability on any other is left out."""
-        index = KeyIndex(self.keys)
-        padded = np.column_stack([self.table, np.zeros(len(self.table))])
-        return padded[:, [index.find(key) for key in keys]]
+        places = np.array(list(map(index_of(self.keys).find, keys)), dtype=np.int64)
+        if not self.keys:
+            return np.zeros((len(self.table), len(keys)))
+        table = self.table.take(places, axis=1).astype(np.float64, copy=False)
+        table[:, places < 0] = 0
+        return table
 
     @property
     def defer(self) -> Floats:

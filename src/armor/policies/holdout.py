@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Any, TypeGuard
 
@@ -37,13 +37,19 @@ _HASH = blake2b(digest_size=8, person=b"armor holdout")
 
 def position_of(episode: Any) -> float:
     """A number in [0, 1) that the id fixes, unrelated to the hash that splits a log."""
+    return (int.from_bytes(_digest(shortest(label_of(episode)))) >> 11) / 2**53
+
+
+def positions_of(labels: Sequence[str]) -> Floats:
+    """`position_of` ids that are labels already."""
+    short = map(shortest, labels) if "." in "".join(labels) else labels
+    return (np.frombuffer(b"".join(map(_digest, short)), ">u8") >> np.uint64(11)) / 2.0**53
+
+
+def _digest(label: str) -> bytes:
     digest = _HASH.copy()
-    digest.update(shortest(label_of(episode)).encode(errors="replace"))
-    return (int.from_bytes(digest.digest()) >> 11) / 2**53
-
-
-def positions_of(episodes: Iterable[Any]) -> Floats:
-    return np.fromiter(map(position_of, episodes), np.float64)
+    digest.update(label.encode("utf-8", "replace"))
+    return digest.digest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +63,7 @@ class Sides:
 
     @classmethod
     def of(cls, policy: Policy, baseline: Policy, rows: Rows, others: Sequence[Key] = ()) -> Sides:
-        first, keys = policy.choices(rows), joined(policy.keys, baseline.keys, others)
+        first, keys = policy.choices(rows), joined(policy.keys, baseline.keys, tuple(others))
         if baseline is policy:
             return cls(first.cell, table := first.over(keys), table, keys)
         second = baseline.choices(rows)
@@ -121,7 +127,7 @@ class Holdout:
 
     def holds(self, episodes: Iterable[Any]) -> Bools:
         """Which of these episode ids stay on the baseline. A larger share keeps them there."""
-        return positions_of(episodes) < self.share
+        return positions_of(list(map(label_of, episodes))) < self.share
 
     def decide(
         self,
@@ -183,7 +189,8 @@ def foreign_chance(chance: float, **place: Any) -> InputError:
     )
 
 
-def joined(*lists: Sequence[Key]) -> tuple[Key, ...]:
+@lru_cache(maxsize=64)
+def joined(*lists: tuple[Key, ...]) -> tuple[Key, ...]:
     """Each action once, and "(defer)" last."""
     keys: list[Key] = [DEFER]
     for listed in lists:
