@@ -37,14 +37,13 @@ _MOST_BACKUPS = 5000
 def has_cells(log: Log) -> bool:
     """Whether the states serve as the model's cells. One step needs no sparse table."""
     log = adjusted(log)
-    single = log.steps == log.episodes and log.next_state is None
-    return has_table_states(log) and not (
-        single and log.steps < len(log.state.groups()[1]) * _STEPS_PER_PAIR
-    )
+    if _are_rows(log) or not has_table_states(log):
+        return _are_rows(log)
+    return log.steps > log.episodes or log.steps >= len(log.state.groups()[1]) * _STEPS_PER_PAIR
 
 
 def sample_of(log: Log, seed: int) -> Log:
-    most = _MOST_STEPS if has_table_states(adjusted(log)) else _MOST_FEATURE_STEPS
+    most = _MOST_STEPS if _are_rows(log) or has_table_states(adjusted(log)) else _MOST_FEATURE_STEPS
     parts = ceil(log.steps / min(most, _MOST_CHOICES / len(log.actions)))
     if parts == 1 or log.episodes < 2 * parts:
         return log
@@ -57,7 +56,7 @@ def sample_of(log: Log, seed: int) -> Log:
 class CellModel:
     """A log's steps in the model."""
 
-    log: Log  # with propensities
+    log: Log  # with propensities, unless they are the same throughout each pair
     gamma: float
     horizon: int
     cell: Ints
@@ -69,8 +68,7 @@ class CellModel:
     @classmethod
     def alone(cls, log: Log, question: Question) -> CellModel:
         """Without a training part, a quarter of the log gives the forecast, if one is needed."""
-        first = folds(log, 4, question.seed) == 0
-        if has_cells(log) or first.all():
+        if has_cells(log) or (first := folds(log, 4, question.seed) == 0).all():
             return cls.of(log, question, None)
         train, rest = (log.take(np.flatnonzero(part)) for part in (first, ~first))
         return cls.of(rest, question, forecast_of(train, question))
@@ -78,24 +76,30 @@ class CellModel:
     @classmethod
     def of(cls, log: Log, question: Question, forecast: Forecast | None) -> CellModel:
         """The `forecast` is from other episodes."""
-        log = replace(sample_of(with_propensities(log, question.seed), question.seed))
-        horizon, reward, first = model_horizon(log, question.steps(log)), log.reward, log.step == 0
-        if forecast is None or has_cells(log):
+        tabular = forecast is None or has_cells(log)
+        if not tabular and np.ptp(log.unit_id) > 0:
+            log = with_propensities(log, question.seed)
+        log = replace(sample_of(log, question.seed))
+        reward, first, entered = log.reward, log.step == 0, None
+        if forecast is None or tabular:
             cell, entered = adjusted(log).state.groups()[0], logged_next(adjusted(log))
         else:
             # Residuals keep what the bands would hide of each state's value, and change no bias.
-            cell, entered, reward = _bands(log, forecast.to_go(log)), None, forecast.residuals(log)
-        following = successors(log, cell, entered)
-        usable = (following != UNKNOWN) & (log.step < horizon - 1)
-        if _are_rows(log) and entered is not None and question.horizon != 1:
-            following, usable = entered, first
-            reach = ln(_NEGLIGIBLE) / ln(min(question.gamma, 1 - np.mean(entered == END), 1 - 1e-9))
-            horizon = question.horizon or min(ceil(reach), _MOST_BACKUPS)
+            cell, reward = _bands(log, forecast.to_go(log)), forecast.residuals(log)
+        following, limit = successors(log, cell, entered), question.steps(log)
+        if _are_rows(log) and entered is not None:
+            following, limit, usable = entered, question.horizon, first
             first = np.append(True, entered[:-1] == END) if np.any(entered == END) else first
+        else:
+            whole = log.truncated is None or not log.truncated.any()
+            limit = model_horizon(log, limit) if whole else limit
+            usable = (following != UNKNOWN) & (log.step + 1 != limit)
+        going = question.gamma * (1 if limit else 1 - np.mean(following == END))
+        reach = ceil(ln(_NEGLIGIBLE) / ln(np.clip(going, _NEGLIGIBLE, 1 - 1e-9)))
         return cls(
             log=log,
             gamma=question.gamma,
-            horizon=horizon,
+            horizon=min(limit or _MOST_BACKUPS, reach),
             cell=cell,
             following=following,
             reward=reward,

@@ -15,7 +15,7 @@ import numpy as np
 from armor import progress
 from armor.errors import InputError
 from armor.inference import wording
-from armor.inference.cell_model import CellModel, sample_of
+from armor.inference.cell_model import CellModel, has_cells, sample_of
 from armor.inference.claim import Claim
 from armor.inference.evidence import ChunkedTest, Evidence, MakeTest
 from armor.inference.finding import Finding, Guarantee, Guarded
@@ -33,6 +33,7 @@ from armor.policies.base import Policy
 
 STRONGEST = 100.0  # the largest Γ that is asked for or reported
 _PRECISION = 0.002  # of ln Γ
+_AFRESH = "arose afresh at each step, and the logged columns hold all else that bears on the next."
 
 
 def check_confounding(strength: Any, *, approximate: bool) -> None:
@@ -55,10 +56,7 @@ def allowing_for(strength: float, assumptions: Sequence[str], log: Log) -> tuple
         f"{strength:g}. No test can check this."
     )
     if log.steps > log.episodes:
-        allowance += (
-            " Any such factor arose afresh at each step, and the logged columns describe what "
-            "follows."
-        )
+        allowance += f" Any such factor {_AFRESH}"
     replaced = (wording.NO_CONFOUNDER, wording.TRUE_PROPENSITIES, wording.MARKOV)
     return allowance, *(line for line in assumptions if line not in replaced)
 
@@ -139,22 +137,27 @@ def stressed(
     progress.stage("Allowing for hidden confounders")
     seed, point = claims[0].question.seed, STRONGEST
     log = sample_of(log, seed)
-    logger = estimate_logger(log, seed=seed)
-    filled = log if log.propensity is not None else replace(log, propensity=logger.propensity)
+    logger = None if has_cells(log) or np.ptp(log.unit_id) == 0 else estimate_logger(log, seed=seed)
+    if logger and log.propensity is None:
+        log = replace(log, propensity=logger.propensity)
     found: list[Finding | Guarded] = [finding, *finding.guardrails]
     for claim, own in zip(claims, found, strict=True):
         if not claim.needs_weights and not own.lower_bound > claim.required:
             return verdict
-        for part in _exposed(filled, claim, policy):
+        for part in _exposed(log, claim, policy):
             bias = HiddenBias(CellModel.alone(part, claim.question), policy, _rival(claim))
             point = _turning(bias, finding.delta, own.lower_bound - claim.required, allowed, point)
     if not verdict.adopted and point > 1:
         reason = (
-            f"The candidate would survive a hidden confounder of Γ = {point:g}, but the log does "
-            f"not show that it survives one of {allowed:g}."
+            f"The gain would survive a hidden factor that changes the odds of an action "
+            f"{point:g}-fold, but the log does not show that it survives a {allowed:g}-fold one. "
+            f"{wording.PLAN}"
         )
         verdict = replace(verdict, reason=reason)
-    strongest = strongest_confounder(log, logger.choices)
+    if strength is None and (log.steps > log.episodes or log.next_state):
+        assumed = f"For the breaking point only: any hidden factor {_AFRESH}"
+        verdict = replace(verdict, assumptions=(*verdict.assumptions, assumed))
+    strongest = strongest_confounder(log, logger.choices if logger else None)
     return replace(verdict, breaking_point=point, strongest_confounder=strongest)
 
 

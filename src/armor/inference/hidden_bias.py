@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armor.estimators.weights import logged_propensity
 from armor.inference.cell_model import CellModel
 from armor.inference.sensitivity import Process
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import DEFER, Policy
 
 _NEGLIGIBLE = 1e-3
+_FEWEST_EPISODES = 30
 
 
 class Bias(NamedTuple):
@@ -63,7 +63,10 @@ class HiddenBias:
 
     @cached_property
     def _unit(self) -> Ints:
+        """Among few episodes, the steps of a Markov process stand in for them."""
         log = self.steps.log
+        if log.episodes < _FEWEST_EPISODES:
+            return np.arange(log.steps)
         return np.unique(log.unit_id, return_inverse=True)[1][log.episode]
 
 
@@ -82,7 +85,8 @@ class _Branch:
         (pair, _, _), log = steps.pairs, steps.log
         self.kept, usable = table[np.arange(log.steps), log.action], steps.usable + 1e-9
         # A step speaks for the like ones in which another action was taken.
-        weight = usable * (self.kept + _NEGLIGIBLE) * (1 / logged_propensity(log) - 1 + 1e-9)
+        odds = 1 if log.propensity is None else 1 / log.propensity - 1 + 1e-9
+        weight = usable * (self.kept + _NEGLIGIBLE) * odds
         self.shares = [
             own / np.bincount(group, own)[group]
             for group, own in ((pair, weight), (steps.cell, usable))

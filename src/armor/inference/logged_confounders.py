@@ -17,12 +17,13 @@ _MOST_FEATURES = 200  # with more, columns get no bends
 _MOST_STEPS = 5000
 
 
-def strongest_confounder(log: Log, logger: Choices) -> tuple[str, float] | None:
-    """The column with the largest Γ, were it left out. `logger` is estimated from them all."""
+def strongest_confounder(log: Log, logger: Choices | None) -> tuple[str, float] | None:
+    """The column with the largest Γ, were it left out. Only a table needs no `logger`."""
     log = adjusted(log)
     if not (names := [name for name in log.state.names if name != log.available]):
         return None
-    shifts = _counted(log, names) if has_table_states(log) else _regressed(log, logger, names)
+    counts = logger is None or has_table_states(log)
+    shifts = _regressed(log, logger, names) if logger and not counts else _counted(log, names)
     strength = np.exp(np.quantile(np.abs(shifts), _COVERED, axis=1))
     return names[int(strength.argmax())], round(float(strength.max()), 2)
 
