@@ -72,7 +72,7 @@ def page(result):
 def test_the_verdict_page_holds_the_verdict(results):
     adopt, keep = results["two"], results["keep"]
     assert "<h1>Adopt the new policy</h1>" in page(adopt)
-    assert f"at least {adopt.lower_bound:+.3g}" in page(adopt)
+    assert f"at least +{int(1000 * adopt.lower_bound) / 1000:g}" in page(adopt)
     assert all(line in html.unescape(page(adopt)) for line in adopt.assumptions)
     assert "<h1>Keep your policy</h1>" in page(keep)
     assert "No bound".lower() in page(results["unbounded"])
