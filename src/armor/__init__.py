@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from armor.api.planning import plan
     from armor.api.rounds import next_round
     from armor.api.simulate import simulate
-    from armor.inference.verdict import Verdict
     from armor.logs.log import Log
     from armor.logs.read import read_log, scan_log
     from armor.models.neural import fitted_values
@@ -29,12 +28,13 @@ if TYPE_CHECKING:
     from armor.policies.holdout import Holdout
     from armor.policies.read import read_policy
     from armor.policies.sql import policy_sql
+    from armor.report.verdict import Verdict
 else:
     _HOMES = {
         "Holdout": "policies.holdout",
         "Log": "logs.log",
         "Policy": "policies.base",
-        "Verdict": "inference.verdict",
+        "Verdict": "report.verdict",
         "apply": "api.apply",
         "audit": "api.audit",
         "evaluate": "api.evaluate",

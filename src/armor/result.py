@@ -1,32 +1,12 @@
-"""What every job's result can do: print itself, show itself in a notebook, and become JSON."""
+"""Results as JSON."""
 
 from dataclasses import fields, is_dataclass
-from importlib import import_module
 from math import isfinite
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 NOT_JSON = {"json": False}  # as a field's metadata, leaves it out of `to_dict`
-
-
-class Result:
-    """A dataclass that `armor.report` presents. That layer is found by name, when first needed."""
-
-    view: ClassVar[str]  # armor.report.<view> has `terminal(result)`, and may have `html(result)`
-
-    def to_dict(self) -> dict[str, Any]:
-        return as_json(self)
-
-    def __rich__(self) -> Any:
-        return import_module(f"armor.report.{self.view}").terminal(self)
-
-    def __str__(self) -> str:
-        return import_module("armor.report.text").plain(self.__rich__())
-
-    def _repr_html_(self) -> str | None:
-        view = import_module(f"armor.report.{self.view}")
-        return view.html(self) if hasattr(view, "html") else None
 
 
 def as_json(value: Any) -> Any:

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 import armor
 from armor.inference.finding import DataNeed, Guarded
-from armor.report import evaluation_page, verdict_page
 from armor.report.charts import Chart, Interval
 from armor.report.text import percent
 
@@ -66,7 +65,7 @@ def results():
 
 
 def page(result):
-    return (verdict_page if isinstance(result, armor.Verdict) else evaluation_page).page(result)
+    return result._repr_html_(whole=True)
 
 
 def test_the_verdict_page_holds_the_verdict(results):
@@ -122,7 +121,7 @@ def test_the_printed_command_repeats_the_run(job, record, options, command, tmp_
 def test_an_evaluation_never_replaces_another_report(results, tmp_path):
     results["two"].save(tmp_path)
     with pytest.raises(armor.InputError, match="would be replaced"):
-        evaluation_page.save_evaluation(results["compared"], tmp_path)
+        results["compared"].save(tmp_path)
 
 
 FIGURES = st.floats(-1e12, 1e12)

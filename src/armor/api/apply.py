@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from armor import progress
-from armor.api.applied import Applied, Tally
+from armor.api.applied import Tally
 from armor.api.drawing import Assignment, Drawing, drawn_amounts
-from armor.api.inputs import check_output
 from armor.errors import InputError
 from armor.policies.amendment import needs_proposal
 from armor.policies.base import DEFER, Policy
@@ -28,6 +27,8 @@ from armor.policies.holdout import (
 )
 from armor.policies.layered import laid_over, proposal_columns, proposer
 from armor.policies.read import is_saved, read_policy
+from armor.report.applied import Applied
+from armor.report.inputs import check_output
 from armor.tables.columns import Column, NumberColumn, Rows
 from armor.tables.files import is_path
 from armor.tables.labels import KeyIndex, folded, name_list

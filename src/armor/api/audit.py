@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from itertools import chain
 from math import ceil
 from numbers import Integral
@@ -29,7 +28,7 @@ from armor.logs.options import Reading
 from armor.logs.question import Question
 from armor.logs.read import read_log
 from armor.options import passed, split_options
-from armor.result import Result
+from armor.report.audit import Audit, Tally
 from armor.search.task import Task
 from armor.search.tree import state_cells
 from armor.workers import mapped
@@ -84,61 +83,6 @@ class Schedule:
             raise InputError(f"--trials is {self.trials}.", f"Give 1 to {_MOST_TRIALS:,}.")
         if not all(isinstance(size, Integral) and size > 1 for size in np.ravel(self.episodes)):
             raise InputError(f"--episodes is {self.episodes}.", "Give whole numbers above 1.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tally:
-    """One method at one size. Gains are exact, and a log that ends in keep gains 0."""
-
-    domain: str
-    method: str
-    episodes: int
-    trials: int
-    false_adoptions: int
-    false_share: float
-    false_interval: tuple[float, float]  # 95%, by Clopper and Pearson
-    adopted_share: float
-    mean_gain: float
-    worst_gain: float  # the mean of the worst 5% of logs
-    refusals: int  # logs that got no verdict, and so count as keep
-    refusal: str  # the first one's reason
-
-    @classmethod
-    def of(cls, trials: Sequence[Trial], bar: float, **names: Any) -> Tally:
-        """An adoption is false unless its gain is above `bar`."""
-        count, gains = len(trials), np.sort([trial.gain for trial in trials])
-        false = sum(trial.adopted and not trial.gain > bar for trial in trials)
-        refusals = [trial.refusal for trial in trials if trial.refusal]
-        return cls(
-            **names,
-            trials=count,
-            false_adoptions=false,
-            false_share=false / count,
-            false_interval=(
-                float(betaincinv(false, count - false + 1, 0.025)) if false else 0.0,
-                float(betaincinv(false + 1, count - false, 0.975)) if false < count else 1.0,
-            ),
-            adopted_share=sum(trial.adopted for trial in trials) / count,
-            mean_gain=float(gains.mean()),
-            worst_gain=float(gains[: ceil(count / 20)].mean()),
-            refusals=len(refusals),
-            refusal=next(iter(refusals), ""),
-        )
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Audit(Result):
-    view = "audit"
-
-    delta: float
-    required: float  # the true gain that an adoption had to exceed
-    seed: int  # of the first log; the others follow it
-    tallies: tuple[Tally, ...]
-    notes: tuple[str, ...] = ()
-
-    def plot(self, path: str | PathLike[str]) -> None:
-        """Draw the tallies, as .svg, .png or .pdf."""
-        import_module("armor.report.audit").save_plot(self, path)
 
 
 def audit(
@@ -196,7 +140,7 @@ def audit(
                 run = Trials(world, size, tried, schedule.propensities_only)
                 names = {"domain": world.name, "method": name, "episodes": size}
                 done = _mapped(run, [question.seed + seed for seed in seeds], executor, name)
-                tallies.append(Tally.of(done, required + rounding_of(world), **names))
+                tallies.append(_tally(done, required + rounding_of(world), **names))
     if all(tally.refusals == tally.trials for tally in tallies):
         raise InputError(tallies[0].refusal, "No log got a verdict; change the options.")
     return Audit(
@@ -276,3 +220,25 @@ def _methods(schedule: Schedule, question: Question) -> dict[str, dict[str, Any]
                 problem, "Give delta and the bar to the audit; the logger is the baseline."
             )
     return {name: {**method, **shared} for name, method in given.items()}
+
+
+def _tally(trials: Sequence[Trial], bar: float, **names: Any) -> Tally:
+    """An adoption is false unless its gain is above `bar`."""
+    count, gains = len(trials), np.sort([trial.gain for trial in trials])
+    false = sum(trial.adopted and not trial.gain > bar for trial in trials)
+    refusals = [trial.refusal for trial in trials if trial.refusal]
+    return Tally(
+        **names,
+        trials=count,
+        false_adoptions=false,
+        false_share=false / count,
+        false_interval=(
+            float(betaincinv(false, count - false + 1, 0.025)) if false else 0.0,
+            float(betaincinv(false + 1, count - false, 0.975)) if false < count else 1.0,
+        ),
+        adopted_share=sum(trial.adopted for trial in trials) / count,
+        mean_gain=float(gains.mean()),
+        worst_gain=float(gains[: ceil(count / 20)].mean()),
+        refusals=len(refusals),
+        refusal=next(iter(refusals), ""),
+    )

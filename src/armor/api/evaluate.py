@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from armor import bounds
+from armor.api.replayed import evaluate_by_replay
 from armor.errors import InputError
 from armor.estimators.prepared import PreparedLog, target_policy
 from armor.estimators.settings import Methods
@@ -19,8 +20,6 @@ from armor.evaluation.confounded import widened
 from armor.evaluation.evaluator import Evaluator, Figures, as_costs, figures_of, negated, value_of
 from armor.evaluation.finite_bounds import Planned
 from armor.evaluation.intervals import bounder_for
-from armor.evaluation.replayed import evaluate_by_replay
-from armor.evaluation.result import Evaluation
 from armor.evaluation.selection import fair_choice
 from armor.evaluation.shards import sharded_figures
 from armor.inference.accounts import money_of
@@ -43,6 +42,7 @@ from armor.logs.read import record_of
 from armor.logs.shards import Sharded
 from armor.logs.split import Units, pilot_units
 from armor.options import name_of, passed, recorded, split_options
+from armor.report.evaluation import Evaluation
 from armor.tables.labels import name_list
 
 

@@ -1,9 +1,11 @@
 """`simulate` for a Gymnasium environment: collect a log, or score a policy."""
 
+from __future__ import annotations
+
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,15 +13,20 @@ from armor.domains.gym import Environment
 from armor.errors import InputError
 from armor.kernel.arrays import run_sums
 from armor.policies.read import read_policy
-from armor.result import Result
+from armor.report.charts import Chart, Interval
+from armor.report.result import Result
+from armor.report.text import figure, grid, group, text
 from armor.tables.write import write_table
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _EPISODES = 100
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Trial(Result):
-    view = "trial"
+    _leading = ("domain", "episodes", "value")
 
     domain: str
     episodes: int
@@ -28,6 +35,21 @@ class Trial(Result):
     standard_error: float | None
     files: tuple[str, ...]
     command: str | None  # improves on the log, if one was written
+
+    def __rich__(self) -> RenderableType:
+        size = f"{self.episodes:,} episodes and {self.steps:,} steps of {self.domain}"
+        rows = [
+            ("Mean return", figure(self.value)),
+            ("Standard error", figure(self.standard_error)),
+        ]
+        return group(
+            text(f"Wrote {size} to {self.files[0]}." if self.files else f"Ran {size}."), grid(rows)
+        )
+
+    def _chart(self) -> Chart:
+        error = 2 * (self.standard_error or 0)
+        mean = Interval(self.domain, self.value, self.value - error, self.value + error)
+        return Chart.of([mean], None, "mean return, give or take two standard errors")
 
 
 def trial(

@@ -7,6 +7,7 @@ from typing import Any, Literal, Unpack
 from warnings import warn
 
 from armor import bounds
+from armor.api.decide import decide
 from armor.api.held_out import held_out
 from armor.api.markov import markov_findings
 from armor.api.method import Method
@@ -17,10 +18,8 @@ from armor.inference import wording
 from armor.inference.baseline import baseline_for
 from armor.inference.certificate import Markov
 from armor.inference.confounding import stressed
-from armor.inference.decide import decide
 from armor.inference.finding import Candidate
 from armor.inference.goal import Goal
-from armor.inference.verdict import Verdict
 from armor.logs.design import moving_target, settle
 from armor.logs.gaps import without_gaps
 from armor.logs.keywords import LogLike, PolicyLike, ScanKeywords, as_scan
@@ -36,6 +35,7 @@ from armor.logs.shards import Sharded
 from armor.options import passed, recorded, split_options
 from armor.policies.base import Policy
 from armor.policies.file import can_save, fingerprint
+from armor.report.verdict import Verdict
 from armor.search.neural import Neural
 from armor.search.task import Task
 

@@ -1,7 +1,7 @@
 """What a log holds, how to read it, and which tests it allows."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from armor import progress
 from armor.api.next_command import next_command
 from armor.errors import DesignError, InputError
-from armor.inference.allowed import Allowance, allowances
+from armor.inference.allowed import allowances
 from armor.kernel.arrays import pair_up
 from armor.logs.design import is_transitions, moving_target, settle
 from armor.logs.formats.converted import Converted
@@ -22,62 +22,18 @@ from armor.logs.options import Reading
 from armor.logs.question import Question
 from armor.logs.read import log_from, read_log
 from armor.logs.shares import check_shares
-from armor.logs.suggestions import Guesser, Profile, profile
+from armor.logs.suggestions import Guesser, profile
 from armor.options import passed, recorded, split_options
-from armor.result import Result
+from armor.report.inspection import WELL_COVERED, ActionCount, Coverage, Inspection
 from armor.tables.ids import joint_ranks, ranks_of
 
 MOST_SUGGESTED_STATES = 8
 _FIXED_ONCE = {"cluster", "wait"}
-WELL_COVERED = 10  # visits to a state and action
 _NO_PROPENSITIES = (
     "There are no propensities, so the command says --approximate, which assumes that nothing "
     "outside the state moved both action and outcome. If actions were randomised, put "
     "--logging-policy uniform, or a file of their shares, in its place for a guarantee."
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class ActionCount:
-    action: str
-    steps: int
-    mean_reward: float | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Coverage:
-    states: int
-    actions: list[ActionCount]  # the most frequent first; none if actions are continuous
-    pairs_seen: int  # of states × actions
-    steps_well_covered: float  # the share in states where every action was taken often
-    propensity_range: tuple[float, float] | None
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Inspection(Result):
-    view = "inspection"
-
-    log: str
-    format: str
-    rows: int
-    columns: list[Profile]
-    suggested: dict[str, Any]  # the options that were guessed; pass them on to `read_log`
-    problem: str | None = None  # why the guesses could not be used
-    roles: dict[str, Any] = field(default_factory=dict)  # all reading options, as understood
-    episodes: int | None = None
-    steps: int | None = None
-    longest_episode: int | None = None
-    truncated_episodes: int | None = None
-    returns: tuple[float, float, float] | None = None  # least, mean and greatest seen
-    coverage: Coverage | None = None
-    design: dict[str, str] = field(default_factory=dict)  # how the log was made
-    outcome_like: dict[str, str] = field(default_factory=dict)  # column: why
-    notes: list[str] = field(default_factory=list)
-    tests: list[Allowance] = field(default_factory=list)
-    command: str | None = None
-
-    def __repr__(self) -> str:
-        return str(self)
 
 
 def inspect(

@@ -18,13 +18,13 @@ import numpy as np
 
 from armor.atomic import replacing
 from armor.errors import InputError
-from armor.inference.verdict import Verdict
 from armor.kernel.arrays import Bools, Hashes, mix
 from armor.logs.arrival import arrival_order
 from armor.logs.log import Log
 from armor.logs.provenance import contents
 from armor.policies.base import Policy
 from armor.policies.file import load_policy
+from armor.report.verdict import Verdict
 from armor.tables.ids import loose_hashes_of
 
 VERSION = 1

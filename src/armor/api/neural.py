@@ -9,13 +9,14 @@ from armor.api.method import Method
 from armor.estimators.weights import is_testable
 from armor.inference.claim import Claim
 from armor.inference.finding import Candidate, Finding
-from armor.inference.verdict import Verdict
 from armor.logs.log import Log
 from armor.logs.question import Question
 from armor.logs.split import Units
 from armor.models.neural import fitted_values
 from armor.policies.base import Policy
 from armor.policies.file import can_save
+from armor.report.neural import Estimates, NeuralVerdict
+from armor.report.verdict import Verdict
 from armor.search.neural import Neural
 from armor.search.neural.demonstrations import read_demonstrations
 from armor.search.neural.learned import Learned
@@ -25,26 +26,6 @@ _ESTIMATES = "The estimates by fitted Q evaluation assume Markov states, and car
 _CLONED = "The baseline is a network that imitates {}, and may act differently."
 _APART = "The demonstrations were not chosen from this log."
 _FITTING_SHARE = 0.3  # steps of fitted Q evaluation, for each step of training
-
-
-@dataclass(frozen=True, kw_only=True)
-class Estimates:
-    """Discounted values by neural fitted Q evaluation, in the log's units. No test uses them."""
-
-    gamma: float
-    candidate: float
-    baseline: float
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class NeuralVerdict(Verdict):
-    """If `tested` is false, `gain` is the difference of the `estimates`, and there is no bound."""
-
-    view = "neural"
-
-    tested: bool
-    estimates: Estimates
-    curves: dict[str, list[float]]
 
 
 @dataclass(eq=False)

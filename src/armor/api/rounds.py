@@ -1,11 +1,13 @@
 """Improve round after round, with one δ for all of them (Daedalus; Thomas et al., 2015)."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
@@ -14,7 +16,6 @@ from armor.api.improve import improve
 from armor.api.ledger import Entry, Ledger
 from armor.errors import InputError
 from armor.inference.goal import Conditions
-from armor.inference.verdict import Verdict
 from armor.logs.deployment import Deployment, has_proposals, made_from_proposals, shows_deferral
 from armor.logs.keywords import LogLike, PolicyLike, ReadingKeywords
 from armor.logs.log import Log
@@ -30,16 +31,24 @@ from armor.policies.file import can_save
 from armor.policies.layered import laid_over
 from armor.policies.read import is_saved, read_policy
 from armor.policies.table import running_system
-from armor.result import NOT_JSON, Result
+from armor.report.charts import Chart, Interval
+from armor.report.result import Result
+from armor.report.text import figure, grid, group, section
+from armor.report.verdict import Verdict
+from armor.result import NOT_JSON
 from armor.search.task import Task
 from armor.tables.labels import name_list
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_ROUNDS_SHOWN = 10
 _DEPLOYED = "The policy to beat is the one that made these episodes."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Round(Result):
-    view = "round"
+    _leading = ("number", "verdict")
 
     number: int
     overall_delta: float
@@ -57,6 +66,37 @@ class Round(Result):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | self.verdict.to_dict()
+
+    def __rich__(self) -> RenderableType:
+        rows = (
+            (
+                str(entry.number),
+                "adopt" if entry.adopted else "keep",
+                figure(entry.gain, signed=True),
+                figure(entry.lower_bound, signed=True),
+                f"{entry.episodes:,}",
+                figure(entry.delta),
+            )
+            for entry in self.history[-_ROUNDS_SHOWN:]
+        )
+        spent = figure(sum(entry.delta for entry in self.history))
+        title = f"Round {self.number}: {spent} of the overall δ = {self.overall_delta:g} is spent"
+        header = ("round", "verdict", "gain", "lower bound", "new episodes", "δ")
+        return group(self.verdict, section(title, grid(rows, header)))
+
+    def _repr_html_(self) -> str:
+        return self.verdict._repr_html_()
+
+    def _rows(self) -> list[dict[str, Any]]:
+        names = ("number", "adopted", "gain", "lower_bound", "episodes", "delta")
+        return [{name: getattr(entry, name) for name in names} for entry in self.history]
+
+    def _chart(self) -> Chart:
+        rounds = [
+            Interval(f"round {each.number}", each.gain, each.lower_bound, good=each.adopted)
+            for each in self.history[-_ROUNDS_SHOWN:]
+        ]
+        return Chart.of(rounds, self.verdict.required, "gain over the policy before")
 
 
 def next_round(

@@ -1,12 +1,13 @@
 """Logs whose truth is known."""
 
+from __future__ import annotations
+
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from armor.api.gym import Trial, trial
-from armor.api.inputs import check_output
 from armor.domains.domain import Domain
 from armor.domains.gym import is_environment
 from armor.domains.held_out import held_out_table
@@ -16,15 +17,21 @@ from armor.options import name_of
 from armor.policies.base import Policy
 from armor.policies.holdout import Holdout
 from armor.policies.read import read_policy, write_policy_table
-from armor.result import Result
+from armor.report.charts import Chart, Interval
+from armor.report.inputs import check_output
+from armor.report.result import Result
+from armor.report.text import figure, grid, group, text
 from armor.tables.write import write_table
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _EPISODES = 10_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Simulation(Result):
-    view = "simulation"
+    _leading = ("domain", "episodes", "value")
 
     domain: str
     episodes: int
@@ -32,6 +39,18 @@ class Simulation(Result):
     best_value: float
     files: tuple[str, ...]
     command: str  # the next one to run
+
+    def __rich__(self) -> RenderableType:
+        size = f"{self.episodes:,} episodes of {self.domain}"
+        rows = [
+            ("Exact value of the policy", figure(self.value)),
+            ("Exact value of the best policy", figure(self.best_value)),
+        ]
+        return group(text(f"Wrote {size} to {' and '.join(self.files)}."), grid(rows))
+
+    def _chart(self) -> Chart:
+        values = [Interval("the policy", self.value), Interval("the best policy", self.best_value)]
+        return Chart.of(values, None, "exact value")
 
 
 def simulate(

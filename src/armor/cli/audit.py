@@ -8,13 +8,13 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from armor.api.audit import Schedule, audit
-from armor.api.inputs import check_output
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions
 from armor.errors import InputError
 from armor.logs.options import Reading
 from armor.options import keywords
-from armor.report.audit import plot_format
+from armor.report.inputs import check_output
+from armor.report.plots import plot_format
 from armor.workers import connected
 
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from armor import progress
-from armor.result import Result
+from armor.report.result import Result
 from armor.terminal import printable
 
 _QUIET_SECONDS = 5  # between progress lines, where standard error is not a terminal

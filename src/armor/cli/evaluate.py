@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from armor.api.evaluate import evaluate
-from armor.api.inputs import check_output
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions, Scheduler, ShardingOptions
 from armor.estimators.settings import Methods
@@ -14,6 +13,7 @@ from armor.inference.certificate import Markov
 from armor.inference.goal import Conditions
 from armor.logs.read import scan_log
 from armor.options import keywords
+from armor.report.inputs import check_output
 from armor.workers import connected
 
 
@@ -62,7 +62,5 @@ def run(
         options = keywords(question, methods, conditions, markov)
         result = evaluate(scan, policy, baseline=baseline, executor=client, **options)
     if out:
-        from armor.report.evaluation_page import save_evaluation
-
-        save_evaluation(result, out)
+        result.save(out)
     show(result, json)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from armor.api.inputs import check_output
 from armor.atomic import replacing
 from armor.policies.read import read_policy
 from armor.policies.sql import policy_sql
 from armor.policies.sql.dialects import DialectName
+from armor.report.inputs import check_output
 
 
 def run(

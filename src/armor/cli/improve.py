@@ -16,10 +16,10 @@ from armor.cli.groups import (
 )
 from armor.inference.certificate import Markov
 from armor.inference.goal import Goal
-from armor.inference.verdict import Verdict
 from armor.logs.read import scan_log
 from armor.options import keywords
 from armor.report.outputs import check_folder
+from armor.report.verdict import Verdict
 from armor.search.neural import Neural
 from armor.workers import connected
 

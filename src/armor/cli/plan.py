@@ -3,13 +3,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from armor.api.inputs import check_output
 from armor.api.planning import plan
 from armor.api.sizing import Planning
 from armor.cli.console import show, showing_progress
 from armor.cli.groups import QuestionOptions, ReadingOptions
 from armor.options import keywords
 from armor.report.experiment import FILES
+from armor.report.inputs import check_output
 
 
 def run(

@@ -1,16 +1,11 @@
-"""What `evaluate` returns. Figures are in the log's units, and a gain in costs is a saving."""
+"""What `evaluate` finds of one policy. A gain in costs is a saving."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from armor.estimators.drift import NextPeriod
 from armor.estimators.support import Diagnostics
 from armor.evaluation.risk import Risk
-from armor.evaluation.selection import Choice
-from armor.inference.finding import Budgeted, GroupGain, Guarantee, Guarded
-from armor.models.propensities import Calibration
-from armor.result import Result
+from armor.inference.finding import Budgeted, GroupGain, Guarded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,34 +29,3 @@ class PolicyValue:
     budgets: tuple[Budgeted, ...] = ()
     groups: tuple[GroupGain, ...] = ()
     protected: tuple[Guarded, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Evaluation(Result):
-    """All the policies' intervals hold together with probability 1 − `delta`.
-
-    So do all their gains' bounds, and all their bounds on risk. Each selection errs with
-    probability at most `delta`.
-    """
-
-    view = "evaluation"
-
-    policies: tuple[PolicyValue, ...]
-    delta: float
-    guarantee: Guarantee | None  # None if there are no bounds
-    bound: str | None
-    baseline_name: str
-    baseline_value: float | None
-    selection: Choice | None  # with several policies
-    fair_selection: Choice | None  # with a gap too
-    outcome: str  # the reward column
-    is_cost: bool
-    episodes: int
-    steps: int
-    assumptions: tuple[str, ...]
-    notes: tuple[str, ...]
-    calibration: Calibration | None  # of estimated propensities
-    record: Mapping[str, Any] = field(default_factory=dict)  # settings and version
-
-    def __getitem__(self, name: str) -> PolicyValue:
-        return {policy.name: policy for policy in self.policies}[name]

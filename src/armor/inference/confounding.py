@@ -8,7 +8,7 @@ from functools import cache, partial
 from math import exp, floor, sqrt
 from math import log as ln
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from armor.inference.groups import Protection, is_unchanged
 from armor.inference.hidden_bias import Bias, HiddenBias
 from armor.inference.logged_confounders import strongest_confounder
 from armor.inference.scoring import forecast_of
-from armor.inference.verdict import Verdict
+from armor.inference.verdict import Conclusion
 from armor.kernel.arrays import Floats
 from armor.logs.groups import members
 from armor.logs.log import Log
@@ -32,6 +32,8 @@ from armor.models.propensities import estimate_logger
 from armor.policies.base import Policy
 
 STRONGEST = 100.0  # the largest Γ that is asked for or reported
+Concluded = TypeVar("Concluded", bound=Conclusion)
+
 _PRECISION = 0.002  # of ln Γ
 _AFRESH = "arose afresh at each step, and the logged columns hold all else that bears on the next."
 
@@ -126,8 +128,8 @@ def _less(evidence: Evidence, bias: Bias) -> Evidence:
 
 
 def stressed(
-    verdict: Verdict, log: Log, claims: Sequence[Claim], strength: float | None
-) -> Verdict:
+    verdict: Concluded, log: Log, claims: Sequence[Claim], strength: float | None
+) -> Concluded:
     """The verdict with its breaking point. Its bounds allow for a confounder of this `strength`."""
     verdict = replace(verdict, breaking_point=1.0, confounding=strength)
     finding, allowed, policy = verdict.finding, strength or 1.0, verdict.finding.candidate.policy

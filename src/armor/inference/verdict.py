@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
-from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 from armor.inference.finding import Finding, Guarantee, Share
 from armor.policies.base import Policy
-from armor.result import NOT_JSON, Result
+from armor.result import NOT_JSON
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +42,11 @@ class Personalising:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Verdict(Result):
-    """Figures are in the log's units, and describe the best candidate even on keep."""
+class Conclusion:
+    """A verdict's fields.
 
-    view = "verdict"
+    Figures are in the log's units, and describe the best candidate even on keep.
+    """
 
     adopted: bool
     reason: str
@@ -86,7 +84,3 @@ class Verdict(Result):
     record: Mapping[str, Any] = field(default_factory=dict)  # data, settings and version
     # What the neural search found, unless it was adopted.
     uncertified: Policy | None = field(default=None, metadata=NOT_JSON)
-
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write verdict.json, policy.npz, report.html and, for a table policy, policy.csv."""
-        import_module("armor.report.outputs").save_verdict(self, Path(folder))

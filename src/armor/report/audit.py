@@ -1,33 +1,87 @@
-"""An audit as tables on the terminal, and as a plot."""
+"""What `audit` found, as tables on the terminal, and as a plot."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from rich.console import Group
 
-from armor.api.audit import Audit, Tally
-from armor.atomic import replacing
-from armor.errors import InputError
-from armor.report.text import bullets, figure, grid, section, text
+from armor.report.plots import drawing
+from armor.report.result import Result, scalars
+from armor.report.text import bullets, figure, grid, group, section, text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from rich.console import RenderableType
 
 _HEADER = ("method", "episodes", "false (95% interval)", "adopted", "mean gain", "worst 5%")
-_FORMATS = ("svg", "png", "pdf")
 _MARKERS = "osD^vP*X"
 
 
-def terminal(audit: Audit) -> Group:
-    opening = (
-        f"Each row is {audit.tallies[0].trials:,} simulated logs. An adoption is false if its true "
-        f"gain is not above {audit.required:g}; δ allows that in {100 * audit.delta:g}% of logs."
-    )
-    tables = (
-        section(domain, grid(map(_row, tallies), _HEADER))
-        for domain, tallies in _grouped(audit.tallies, lambda tally: tally.domain).items()
-    )
-    return Group(text(opening), *tables, section("Findings", bullets(_findings(audit))))
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """One method at one size. Gains are exact, and a log that ends in keep gains 0."""
+
+    domain: str
+    method: str
+    episodes: int
+    trials: int
+    false_adoptions: int
+    false_share: float
+    false_interval: tuple[float, float]  # 95%, by Clopper and Pearson
+    adopted_share: float
+    mean_gain: float
+    worst_gain: float  # the mean of the worst 5% of logs
+    refusals: int  # logs that got no verdict, and so count as keep
+    refusal: str  # the first one's reason
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Audit(Result):
+    _leading = ("delta", "trials", "false_adoptions")
+
+    delta: float
+    required: float  # the true gain that an adoption had to exceed
+    seed: int  # of the first log; the others follow it
+    tallies: tuple[Tally, ...]
+    notes: tuple[str, ...] = ()
+
+    def __rich__(self) -> RenderableType:
+        opening = (
+            f"Each row is {self.tallies[0].trials:,} simulated logs. An adoption is false if its "
+            f"true gain is not above {self.required:g}; δ allows that in {100 * self.delta:g}% of "
+            "logs."
+        )
+        tables = (
+            section(domain, grid(map(_row, tallies), _HEADER))
+            for domain, tallies in _grouped(self.tallies, lambda tally: tally.domain).items()
+        )
+        return group(text(opening), *tables, section("Findings", bullets(_findings(self))))
+
+    @property
+    def trials(self) -> int:
+        return sum(tally.trials for tally in self.tallies)
+
+    @property
+    def false_adoptions(self) -> int:
+        return sum(tally.false_adoptions for tally in self.tallies)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [scalars(tally) for tally in self.tallies]
+
+    def plot(self, path: str | PathLike[str] | None = None) -> Figure:
+        """A row of panels for each domain, with a line for each method."""
+        domains = _grouped(self.tallies, lambda tally: tally.domain)
+        with drawing(path, 13, 0.6 + 2.6 * len(domains)) as page:
+            panels = page.subplots(len(domains), 4, squeeze=False)
+            for row, (domain, tallies) in zip(panels, domains.items(), strict=True):
+                lines = _draw(row, tallies, self.delta)
+                row[0].set_ylabel(domain, fontweight="bold")
+            page.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
+        return page
 
 
 def _row(tally: Tally) -> tuple[str, ...]:
@@ -69,31 +123,6 @@ def _grouped(tallies: Iterable[Tally], key: Callable[[Tally], str]) -> dict[str,
     for tally in tallies:
         groups.setdefault(key(tally), []).append(tally)
     return groups
-
-
-def plot_format(path: str | PathLike[str]) -> str:
-    if (kind := Path(path).suffix[1:].lower()) not in _FORMATS:
-        raise InputError(
-            "A plot cannot be saved as this.", "Use .svg, .png or .pdf.", file=str(path)
-        )
-    return kind
-
-
-def save_plot(audit: Audit, path: str | PathLike[str]) -> None:
-    """A row of panels for each domain, with a line for each method."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    kind, domains = plot_format(path), _grouped(audit.tallies, lambda tally: tally.domain)
-    with rc_context({"text.parse_math": False, "svg.hashsalt": "armor"}):
-        page = Figure(figsize=(13, 0.6 + 2.6 * len(domains)), layout="constrained")
-        panels = page.subplots(len(domains), 4, squeeze=False)
-        for row, (domain, tallies) in zip(panels, domains.items(), strict=True):
-            lines = _draw(row, tallies, audit.delta)
-            row[0].set_ylabel(domain, fontweight="bold")
-        page.legend(lines.values(), lines, loc="outside lower center", ncols=6, frameon=False)
-        with replacing(path) as draft:
-            page.savefig(draft, format=kind, metadata={"Date": None} if kind == "svg" else None)
 
 
 def _draw(panels: Any, tallies: list[Tally], delta: float) -> dict[str, Any]:

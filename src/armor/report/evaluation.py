@@ -1,42 +1,128 @@
-"""An evaluation on the terminal."""
+"""What `evaluate` returns."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from rich.console import Group, RenderableType
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from armor.atomic import replacing
+from armor.errors import InputError
 from armor.estimators.drift import NextPeriod
-from armor.evaluation.result import Evaluation, PolicyValue
+from armor.estimators.settings import Methods
+from armor.evaluation.result import PolicyValue
 from armor.evaluation.risk import Bounded
-from armor.report.accounts import accounts, groups
-from armor.report.text import bullets, figure, grid, section, text
+from armor.evaluation.selection import Choice
+from armor.inference.finding import Guarantee
+from armor.inference.power import MOST_GROWTH, Precision
+from armor.models.propensities import Calibration
+from armor.report.accounts import accounts, groups, groups_chart
+from armor.report.charts import Chart, Interval
+from armor.report.pages import command_of, rendered
+from armor.report.result import Result, scalars
+from armor.report.text import bullets, figure, grid, group, section, text
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _FIGURES = {"estimate": "estimate", "interval": "interval", "gain_lower_bound": "bound on the gain"}
 
 
-def html(result: Evaluation) -> str:
-    from armor.report.evaluation_page import fragment
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Evaluation(Result):
+    """All the policies' intervals hold together with probability 1 − `delta`.
 
-    return fragment(result)
+    So do all their gains' bounds, and all their bounds on risk. Each selection errs with
+    probability at most `delta`.
+    """
 
+    policies: tuple[PolicyValue, ...]
+    delta: float
+    guarantee: Guarantee | None  # None if there are no bounds
+    bound: str | None
+    baseline_name: str
+    baseline_value: float | None
+    selection: Choice | None  # with several policies
+    fair_selection: Choice | None  # with a gap too
+    outcome: str  # the reward column
+    is_cost: bool
+    episodes: int
+    steps: int
+    assumptions: tuple[str, ...]
+    notes: tuple[str, ...]
+    calibration: Calibration | None  # of estimated propensities
+    record: Mapping[str, Any] = field(default_factory=dict)  # settings and version
 
-def terminal(result: Evaluation) -> Group:
-    parts: list[RenderableType] = [text(headline(result), "bold"), "", _summary(result)]
-    if lines := conclusions(result):
-        parts += ["", bullets(lines)]
-    names = [policy.name for policy in result.policies]
-    parts.append(section("Estimators", grid(estimator_rows(result), ["", *names])))
-    if rows := list(outlook_rows(result)):
-        parts.append(
-            section("Risk and forecast", grid(rows, ["Policy", "", "Estimate", "Interval"]))
+    def __getitem__(self, name: str) -> PolicyValue:
+        return {policy.name: policy for policy in self.policies}[name]
+
+    def __rich__(self) -> RenderableType:
+        parts: list[RenderableType] = [text(headline(self), "bold"), "", _summary(self)]
+        if lines := conclusions(self):
+            parts += ["", bullets(lines)]
+        names = [policy.name for policy in self.policies]
+        parts.append(section("Estimators", grid(estimator_rows(self), ["", *names])))
+        if rows := list(outlook_rows(self)):
+            parts.append(
+                section("Risk and forecast", grid(rows, ["Policy", "", "Estimate", "Interval"]))
+            )
+        for policy in self.policies:
+            parts.append(section(f"About {policy.name}", bullets(remarks(policy))))
+            if money := accounts(policy, policy.protected):
+                parts += ["", grid(money)]
+            if policy.groups:
+                parts.append(groups(policy.groups))
+        parts.append(section("Assumptions", bullets(self.assumptions)))
+        return group(*parts)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write evaluation.json and report.html, replacing only an earlier evaluation's."""
+        folder = Path(folder)
+        record, report = folder / "evaluation.json", folder / "report.html"
+        if (folder / "verdict.json").exists() or (report.exists() and not record.exists()):
+            problem = "This file is not from an earlier evaluation, and would be replaced."
+            raise InputError(problem, "Choose another folder for --out.", file=str(report))
+        with replacing(report) as html, replacing(record) as draft:
+            html.write_text(self._repr_html_(whole=True), "utf-8")
+            draft.write_text(json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n", "utf-8")
+
+    def _repr_html_(self, *, whole: bool = False) -> str:
+        gains = [
+            Interval(p.name, p.gain, p.gain_lower_bound, good=_beats(p)) for p in self.policies
+        ]
+        return rendered(
+            "evaluation.html",
+            whole=whole,
+            result=self,
+            headline=headline(self),
+            conclusions=conclusions(self),
+            estimator_rows=estimator_rows(self),
+            outlook_rows=list(outlook_rows(self)),
+            remarks=remarks,
+            sentence=_sentence(self),
+            word="saving" if self.is_cost else "gain",
+            values=self._chart(),
+            gains=Chart.of(gains, 0.0),
+            accounts=accounts,
+            groups_chart=groups_chart,
+            needs={policy.name: _more_data(policy, self) for policy in self.policies},
+            command=command_of("evaluate", self.record, Methods()) if self.record else None,
         )
-    for policy in result.policies:
-        parts.append(section(f"About {policy.name}", bullets(remarks(policy))))
-        if money := accounts(policy, policy.protected):
-            parts += ["", grid(money)]
-        if policy.groups:
-            parts.append(groups(policy.groups))
-    parts.append(section("Assumptions", bullets(result.assumptions)))
-    return Group(*parts)
+
+    def __repr__(self) -> str:
+        shown = [f"{each.name!r}: {figure(each.estimate)}" for each in self.policies[:3]]
+        estimates = ", ".join(shown + ["..."] * (len(self.policies) > 3))
+        return f"Evaluation(estimates={{{estimates}}}, episodes={self.episodes})"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [scalars(policy) for policy in self.policies]
+
+    def _chart(self) -> Chart:
+        values = [Interval(p.name, p.estimate, p.lower_bound, p.upper_bound) for p in self.policies]
+        return Chart.of(values, self.baseline_value, f"{self.outcome} (dashed: the baseline)")
 
 
 def headline(result: Evaluation) -> str:
@@ -112,3 +198,37 @@ def _figure(value: float | None, *, signed: bool = False) -> str:
 
 def _interval(lower: float | None, upper: float | None) -> str:
     return "undefined" if lower is None else f"{_figure(lower)} to {_figure(upper)}"
+
+
+def _beats(policy: PolicyValue) -> bool:
+    return policy.gain_lower_bound is not None and policy.gain_lower_bound > 0
+
+
+def _sentence(result: Evaluation) -> str:
+    rival = "the logging policy" if result.baseline_name == "logged" else result.baseline_name
+    if all(policy.gain_lower_bound is None for policy in result.policies):
+        return f"Estimates only: no policy's {'saving' if result.is_cost else 'gain'} has a bound"
+    better = [policy.name for policy in result.policies if _beats(policy)]
+    if len(result.policies) == 1:
+        verb = "is" if better else "is not shown to be"
+        return f"{result.policies[0].name} {verb} better than {rival}"
+    if len(better) > 1:
+        return f"{len(better)} of {len(result.policies)} policies are better than {rival}"
+    return f"{better[0] + ' is' if better else 'No policy is shown to be'} better than {rival}"
+
+
+def _more_data(policy: PolicyValue, result: Evaluation) -> str:
+    """Margins fall about as 1/√episodes, where the log covers the policy."""
+    if policy.gain is None or policy.gain_lower_bound is None:
+        return ""
+    if _beats(policy):
+        return "No more data is needed to show that it is better."
+    if (policy.diagnostics.unsupported or 0) > 0.01:
+        return "More of the same data will not settle it: log the actions that it takes."
+    if policy.gain <= 0:
+        return "Its estimate is no better than the baseline's, so more data may not help it."
+    margin = policy.gain - policy.gain_lower_bound
+    more = Precision(result.episodes, margin / 2, margin).episodes_needed(policy.gain)
+    if more is None or more > MOST_GROWTH * result.episodes:
+        return "To show so small a difference would take over 100 times as many episodes."
+    return f"If the estimate is right, a new log of about {more:,} episodes would show it."

@@ -1,14 +1,21 @@
-"""An inspection on the terminal."""
+"""What `inspect` found."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from rich.console import Group, RenderableType
-from rich.segment import Segment, Segments
-
-from armor.api.inspect import WELL_COVERED, Coverage, Inspection
-from armor.report.text import bullets, figure, grid, section, text
+from armor.inference.allowed import Allowance
+from armor.logs.suggestions import Profile
+from armor.report.charts import Chart, Interval
+from armor.report.result import Result, scalars
+from armor.report.text import bullets, figure, grid, group, section, text
 from armor.tables.labels import folded
 from armor.terminal import printable
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _MOST_COLUMNS, _MOST_ACTIONS = 25, 12
 _PLAN = "`armor plan` says how large a log must be, and how to log the next one."
@@ -28,11 +35,67 @@ _ROLES = (
 )
 
 
-def terminal(found: Inspection) -> Group:
-    return Group(*_parts(found))
+WELL_COVERED = 10  # visits to a state and action
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionCount:
+    action: str
+    steps: int
+    mean_reward: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage:
+    states: int
+    actions: list[ActionCount]  # the most frequent first; none if actions are continuous
+    pairs_seen: int  # of states × actions
+    steps_well_covered: float  # the share in states where every action was taken often
+    propensity_range: tuple[float, float] | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Inspection(Result):
+    _leading = ("log", "rows", "episodes", "command")
+
+    log: str
+    format: str
+    rows: int
+    columns: list[Profile]
+    suggested: dict[str, Any]  # the options that were guessed; pass them on to `read_log`
+    problem: str | None = None  # why the guesses could not be used
+    roles: dict[str, Any] = field(default_factory=dict)  # all reading options, as understood
+    episodes: int | None = None
+    steps: int | None = None
+    longest_episode: int | None = None
+    truncated_episodes: int | None = None
+    returns: tuple[float, float, float] | None = None  # least, mean and greatest seen
+    coverage: Coverage | None = None
+    design: dict[str, str] = field(default_factory=dict)  # how the log was made
+    outcome_like: dict[str, str] = field(default_factory=dict)  # column: why
+    notes: list[str] = field(default_factory=list)
+    tests: list[Allowance] = field(default_factory=list)
+    command: str | None = None
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
+
+    def __rich__(self) -> RenderableType:
+        return group(*_parts(self))
+
+    def _rows(self) -> list[dict[str, Any]]:
+        """A row for each column of the log."""
+        return [scalars(column) for column in self.columns]
+
+    def _chart(self) -> Chart:
+        actions = self.coverage.actions if self.coverage else []
+        counts = [Interval(each.action, each.steps) for each in actions]
+        return Chart.of(counts, 0.0, "steps")
 
 
 def _parts(found: Inspection) -> Iterator[RenderableType]:
+    from rich.segment import Segment, Segments
+
     kind = "" if found.format == "table" else f", read as {found.format}"
     yield text(f"{found.log}: {found.rows:,} rows and {len(found.columns):,} columns{kind}.")
     yield section("Columns", _columns(found))
@@ -87,7 +150,7 @@ def _columns(found: Inspection) -> RenderableType:
     ]
     table = grid(rows, ["Column", "Role", "Distinct", "Missing", "Examples"])
     hidden = len(found.columns) - len(rows)
-    return Group(table, text(f" and {hidden:,} more, which --json lists")) if hidden else table
+    return group(table, text(f" and {hidden:,} more, which --json lists")) if hidden else table
 
 
 def _brief(example: str) -> str:
@@ -126,7 +189,7 @@ def _actions(found: Inspection, coverage: Coverage) -> RenderableType:
     ]
     table = grid(rows, ["Action", "Steps", "Share", "Raw mean"])
     hidden = len(coverage.actions) - len(rows)
-    return Group(table, text(f" and {hidden:,} rarer ones")) if hidden else table
+    return group(table, text(f" and {hidden:,} rarer ones")) if hidden else table
 
 
 def _tests(found: Inspection) -> Iterator[tuple[str, ...]]:

@@ -1,17 +1,17 @@
 """The files that a verdict leaves behind."""
 
 import json
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from warnings import warn
 
-from armor.api.inputs import check_output
 from armor.atomic import DRAFTS, replacing_together
 from armor.errors import InputError
-from armor.inference.verdict import Verdict
+from armor.inference.verdict import Conclusion
 from armor.policies.file import can_save
 from armor.policies.read import write_policy_table
+from armor.report.inputs import check_output
+from armor.result import as_json
 
 _FILES = ("policy.npz", "verdict.json", "policy.csv", "report.html", "candidate.npz")
 
@@ -27,11 +27,10 @@ def check_folder(folder: Path, *inputs: Any) -> None:
             raise InputError(problem, "Choose another folder for --out.", file=str(path))
 
 
-def save_verdict(verdict: Verdict, folder: Path) -> None:
+def save_verdict(verdict: Conclusion, folder: Path, page: str) -> None:
     record = verdict.record
     check_folder(folder, record, record.get("settings"), record.get("reading"))
-    page = import_module(f"armor.report.{verdict.view}").html(verdict, whole=True)
-    facts = json.dumps(verdict.to_dict(), indent=2, allow_nan=False) + "\n"
+    facts = json.dumps(as_json(verdict), indent=2, allow_nan=False) + "\n"
     with replacing_together(folder, _FILES) as drafts:
         (drafts / "verdict.json").write_text(facts, "utf-8")
         (drafts / "report.html").write_text(page, "utf-8")

@@ -9,6 +9,7 @@ from typing import Any
 from armor.report.text import change, figure, percent, rough
 from armor.terminal import printable
 
+_USUAL = {"explore": 0}
 _JOINED = ("state", "next_state", "action")
 
 
@@ -49,7 +50,11 @@ def command_of(job: str, record: Mapping[str, Any], usual: object = None) -> str
     options = {**record.get("reading", {}), **record.get("settings", {})}
     groups = [["armor", job, "FILE" if record["log"] == "the data frame" else record["log"]]]
     for name, value in options.items():
-        if value is not None and value is not False and value != getattr(usual, name, None):
+        if (
+            value is not None
+            and value is not False
+            and value != getattr(usual, name, _USUAL.get(name))
+        ):
             groups += _typed(name, value)
     return " \\\n  ".join(map(shlex.join, groups))
 

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 
-from armor.inference.verdict import Verdict
+from armor.inference.verdict import Conclusion
 from armor.report.text import rough
 
 _LARGEST_GAMMA = 100
 
 
-def outcome_of(verdict: Verdict) -> str:
+def outcome_of(verdict: Conclusion) -> str:
     settings = verdict.record.get("settings", {})
     capped, priced = (settings.get(name) is not None for name in ("cap", "price"))
     price = " plus price" if verdict.is_cost else " net of price"
     return "capped " * capped + verdict.outcome + price * priced
 
 
-def hidden_bias(verdict: Verdict) -> str:
+def hidden_bias(verdict: Conclusion) -> str:
     if (gamma := verdict.breaking_point) is None or gamma <= 1:
         return ""
     most = f"{_LARGEST_GAMMA}-fold or more" if gamma >= _LARGEST_GAMMA else f"up to {_fold(gamma)}"
@@ -33,7 +33,7 @@ def _fold(gamma: float) -> str:
     return f"{gamma:.2f}-fold" if gamma < 2 else f"{float(f'{gamma:.2g}'):,g}-fold"
 
 
-def personalising(verdict: Verdict, named: Callable[[str], str]) -> str:
+def personalising(verdict: Conclusion, named: Callable[[str], str]) -> str:
     if not (found := verdict.personalising):
         return ""
     action, word = f"“{named(found.action)}”", "saves" if verdict.is_cost else "gains"

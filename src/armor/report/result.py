@@ -10,7 +10,6 @@ from armor.extras import require
 from armor.report.charts import Chart
 from armor.report.plots import plotted
 from armor.report.text import plain
-from armor.result import Result as Viewed
 from armor.result import as_json
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 
-class Result(Viewed, ABC):
+class Result(ABC):
     """The base of a dataclass with `repr=False`."""
 
     _leading: ClassVar[tuple[str, ...]]  # the attributes that `repr` shows
@@ -27,9 +26,9 @@ class Result(Viewed, ABC):
     @abstractmethod
     def __rich__(self) -> RenderableType: ...
 
-    @abstractmethod
     def _chart(self) -> Chart:
-        """The main figures, as estimates with their bounds."""
+        """The main figures, as estimates and bounds. A result may replace `plot` instead."""
+        raise NotImplementedError
 
     def _rows(self) -> list[dict[str, Any]]:
         return [scalars(self)]

@@ -1,53 +1,87 @@
-"""The verdict on the terminal."""
+"""The answer: adopt this policy, or keep yours."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from rich.console import Group, RenderableType
-
-from armor.inference.verdict import Verdict
+from armor.inference.verdict import Conclusion
 from armor.report.accounts import accounts, bound, groups
+from armor.report.charts import Chart
+from armor.report.outputs import save_verdict
 from armor.report.phrases import hidden_bias, outcome_of
-from armor.report.text import bullets, change, figure, grid, percent, section, text
+from armor.report.result import Result, scalars
+from armor.report.text import bullets, change, figure, grid, group, percent, section, text
+from armor.report.verdict_page import page, ranked, rivals_of
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _CHANGES_SHOWN = 6
 _ACTIONS_SHOWN = 3
 
 
-def html(verdict: Verdict, *, whole: bool = False) -> str:
-    from armor.report.verdict_page import page
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Verdict(Conclusion, Result):
+    """Figures are in the log's units, and describe the best candidate even on keep."""
 
-    return page(verdict, whole=whole)
+    _leading = ("adopted", "gain", "lower_bound", "delta", "episodes")
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write verdict.json, policy.npz, report.html and, for a table policy, policy.csv."""
+        save_verdict(self, Path(folder), self._repr_html_(whole=True))
+
+    def _repr_html_(self, *, whole: bool = False) -> str:
+        return page(self, whole=whole)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        """A row for each candidate that was tested, the best first."""
+        return [
+            {
+                "candidate": each.candidate.name,
+                "adopted": self.adopted and each is self.finding,
+                **scalars(each),
+            }
+            for each in ranked(self)
+        ]
+
+    def _chart(self) -> Chart:
+        return rivals_of(self)
+
+    def __rich__(self) -> RenderableType:
+        headline = "ADOPT the new policy" if self.adopted else "KEEP your policy"
+        parts: list[RenderableType] = [
+            text(headline, "bold green" if self.adopted else "bold yellow"),
+            text(" ".join([self.reason, self.policy.remark][: 1 + self.adopted])),
+            "",
+            grid(_figures(self)),
+        ]
+        if words := hidden_bias(self):
+            parts.append(section("Hidden bias (approximate)", text(words)))
+        if self.finding.groups:
+            parts.append(groups(self.finding.groups))
+        if self.changes:
+            verb = "changes" if self.adopted else "would change"
+            title = f"The candidate {verb} {percent(self.overall.moved)} of decisions"
+            rows = (
+                (each.where, f"{each.share:.1%}", _mix(each.before), _mix(each.after))
+                for each in self.changes[:_CHANGES_SHOWN]
+            )
+            more = ", most of all here" if len(self.changes) > _CHANGES_SHOWN else ""
+            parts.append(
+                section(title + more, grid(rows, ("where", "steps", "baseline", "candidate")))
+            )
+        if needs := self.finding.data_needs[:_CHANGES_SHOWN]:
+            wanted = ((need.state, need.action, f"{need.visits:,}") for need in needs)
+            title = "More data would raise the bound most here"
+            parts.append(section(title, grid(wanted, ("where", "action", "visits"))))
+        return group(*parts, section("This assumes that", bullets(self.assumptions)))
 
 
-def terminal(verdict: Verdict) -> Group:
-    headline = "ADOPT the new policy" if verdict.adopted else "KEEP your policy"
-    parts: list[RenderableType] = [
-        text(headline, "bold green" if verdict.adopted else "bold yellow"),
-        text(" ".join([verdict.reason, verdict.policy.remark][: 1 + verdict.adopted])),
-        "",
-        grid(_figures(verdict)),
-    ]
-    if words := hidden_bias(verdict):
-        parts.append(section("Hidden bias (approximate)", text(words)))
-    if verdict.finding.groups:
-        parts.append(groups(verdict.finding.groups))
-    if verdict.changes:
-        verb = "changes" if verdict.adopted else "would change"
-        title = f"The candidate {verb} {percent(verdict.overall.moved)} of decisions"
-        rows = (
-            (each.where, f"{each.share:.1%}", _mix(each.before), _mix(each.after))
-            for each in verdict.changes[:_CHANGES_SHOWN]
-        )
-        more = ", most of all here" if len(verdict.changes) > _CHANGES_SHOWN else ""
-        parts.append(section(title + more, grid(rows, ("where", "steps", "baseline", "candidate"))))
-    if needs := verdict.finding.data_needs[:_CHANGES_SHOWN]:
-        wanted = ((need.state, need.action, f"{need.visits:,}") for need in needs)
-        title = "More data would raise the bound most here"
-        parts.append(section(title, grid(wanted, ("where", "action", "visits"))))
-    return Group(*parts, section("This assumes that", bullets(verdict.assumptions)))
-
-
-def _figures(verdict: Verdict) -> list[tuple[str, str, str]]:
+def _figures(verdict: Conclusion) -> list[tuple[str, str, str]]:
     finding, old, new = verdict.finding, verdict.baseline_value, verdict.candidate_value
     kind = "holds at any sample size" if verdict.guarantee == "finite-sample" else "approximate"
     word = "Saving" if verdict.is_cost else "Gain"

@@ -5,9 +5,8 @@ from functools import partial
 from math import isfinite
 from typing import Any
 
-from armor.api.method import Method
 from armor.inference.finding import Finding
-from armor.inference.verdict import Change, Verdict
+from armor.inference.verdict import Change, Conclusion
 from armor.report import phrases
 from armor.report.accounts import groups_chart
 from armor.report.charts import Chart, Interval
@@ -18,13 +17,10 @@ _MOST_FINDINGS = 12
 
 
 def page(
-    verdict: Verdict, template: str = "verdict.html", *, whole: bool = True, **more: Any
+    verdict: Conclusion, template: str = "verdict.html", *, whole: bool = True, **more: Any
 ) -> str:
     """A whole page, or a fragment for a notebook."""
     best = verdict.finding
-    others = [finding for finding in verdict.findings if finding is not best]
-    others.sort(key=lambda finding: (-finding.lower_bound, -finding.gain))
-    rivals = [_interval(finding, verdict) for finding in [best, *others[: _MOST_FINDINGS - 1]]]
     column = " + ".join(verdict.baseline.action_columns)
     job = "round" if "round" in verdict.record else "improve"
     # Worst-case figures and a declined test have no interval to put in percent.
@@ -53,7 +49,7 @@ def page(
         upper=upper,
         judged=best.episodes > 0 and isfinite(verdict.lower_bound) and not best.caveat,
         chart=Chart.of([headline], verdict.required * scale, "%" if base else ""),
-        rivals=Chart.of(rivals, verdict.required),
+        rivals=rivals_of(verdict),
         groups=groups_chart(best.groups),
         actions=[(_named(each.action, column), each) for each in verdict.actions],
         priced=priced,
@@ -63,13 +59,26 @@ def page(
         changes=[(change, _moves(change, column)) for change in verdict.changes],
         overall=_moves(verdict.overall, column),
         mix=[(_named(action, column), share) for action, share in verdict.overall.after.items()],
-        command=command_of(job, verdict.record, Method()) if verdict.record else None,
+        command=command_of(job, verdict.record) if verdict.record else None,
     )
 
 
-def _interval(finding: Finding, verdict: Verdict) -> Interval:
-    passes = finding.passes(verdict.required)
-    return Interval(finding.candidate.name, finding.gain, finding.lower_bound, good=passes)
+def ranked(verdict: Conclusion) -> list[Finding]:
+    """The best candidate's, then those with the highest bounds."""
+    return sorted(
+        verdict.findings, key=lambda f: (f is not verdict.finding, -f.lower_bound, -f.gain)
+    )
+
+
+def rivals_of(verdict: Conclusion) -> Chart:
+    intervals = [
+        Interval(
+            each.candidate.name, each.gain, each.lower_bound, good=each.passes(verdict.required)
+        )
+        for each in ranked(verdict)[:_MOST_FINDINGS]
+    ]
+    word = "saving" if verdict.is_cost else "gain"
+    return Chart.of(intervals, verdict.required, f"{word} in {verdict.outcome} per episode")
 
 
 def _moves(change: Change, column: str) -> list[tuple[str, float, float]]:

@@ -18,7 +18,6 @@ from armor.inference.description import (
 )
 from armor.inference.finding import Candidate, Finding, Guarantee, Guarded, best_of
 from armor.inference.power import MOST_GROWTH, Precision, predicted_margin
-from armor.inference.verdict import Verdict
 from armor.logs.gaps import unfinished, unknown_rewards
 from armor.logs.log import Log
 from armor.logs.provenance import fingerprint_of
@@ -26,6 +25,7 @@ from armor.models.logger_guess import observed_shares
 from armor.policies.amendment import needs_proposal
 from armor.policies.layered import laid_over
 from armor.policies.scope import scoped
+from armor.report.verdict import Verdict
 
 _FEWEST_EFFECTIVE = 10  # episodes, for an estimate to be any sign
 _FIRM = 5  # standard errors above 0, for a percentage of the baseline to mean anything

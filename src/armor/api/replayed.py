@@ -8,7 +8,7 @@ import numpy as np
 from armor.errors import InputError
 from armor.estimators.support import Diagnostics
 from armor.evaluation.evaluator import as_costs, negated
-from armor.evaluation.result import Evaluation, PolicyValue
+from armor.evaluation.result import PolicyValue
 from armor.evaluation.selection import Choice
 from armor.inference.certificate import ASSUMPTIONS
 from armor.inference.claim import Claim
@@ -24,6 +24,7 @@ from armor.logs.shards import Sharded
 from armor.logs.split import Split, Units
 from armor.models.remaining import Limits
 from armor.policies.base import DEFER, Policy
+from armor.report.evaluation import Evaluation
 
 _STARVED = "The log holds too few steps of its actions, so the interval is wide."
 
