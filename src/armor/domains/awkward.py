@@ -111,6 +111,14 @@ def daily_budget(rng: Generator, episodes: int, lift: float) -> Columns:
     return two_arms(rng, b, 0.1 + 0.2 * morning, 0.3, timestamp=START + DAY * day)
 
 
+def payday(rng: Generator, episodes: int, lift: float) -> Columns:
+    """For five days of each month, B's share and all sales are high. Rows declare the year's."""
+    day = np.sort(rng.uniform(0, 360, episodes))
+    paid = day % 30 < 5
+    b = coins(rng, np.where(paid, 0.55, 0.25))
+    return two_arms(rng, b, 0.1 + 0.4 * paid, 0.3, time=START + DAY * day)
+
+
 def ramp_by_order_date(rng: Generator, episodes: int, lift: float) -> Columns:
     """A ramp declared as its overall share, with dates under a name of the team's own."""
     columns = pooled_shares(rng, episodes, lift)
@@ -188,6 +196,24 @@ def credited_to_first(rng: Generator, episodes: int, lift: float) -> Columns:
     return two_arms(rng, b.ravel(), mean[episode] * (step == 0), episode=episode, step=step)
 
 
+def copied_outcome(rng: Generator, episodes: int, lift: float) -> Columns:
+    """A sale is shared between both rows of its episode. B helps first, then hurts as much."""
+    episode, step = np.divmod(np.arange(2 * episodes), 2)
+    b = rng.integers(2, size=(episodes, 2))
+    sold = coins(rng, 0.5 + (0.07 + lift) * b[:, 0] - 0.07 * b[:, 1])[episode]
+    return two_arms(rng, b.ravel(), sold, episode=episode, step=step) | {"reward": sold / 2}
+
+
+def stopped_early(rng: Generator, episodes: int, lift: float) -> Columns:
+    """The team made a z test each day for a month, and stopped when it was first significant."""
+    day, b = np.arange(episodes) * 30 // episodes, rng.integers(2, size=episodes)
+    columns = two_arms(rng, b, 0.3 + lift * b, time=START + DAY * day)
+    terms = (2 * b - 1) * (columns["reward"] - 0.3)
+    total, squares = (np.bincount(day, each).cumsum() for each in (terms, terms**2))
+    last = np.append(total**2 > 1.96**2 * squares, True).argmax()
+    return _reordered(columns, np.flatnonzero(day <= last))
+
+
 _AGAINST_A = {"baseline": "always:A"}
 _RETRAINED = {"A": -0.06, "B": -0.26}
 _EXPORTS = (
@@ -224,6 +250,8 @@ _EXPORTS = (
     Export(
         name="ramp-by-row", make=ramp_by_row, episodes=4000, options=_AGAINST_A, gains={"B": -0.02}
     ),
+    Export(name="payday", make=payday, episodes=6000, options=_AGAINST_A),
+    Export(name="stopped-early", make=stopped_early, episodes=6000),
     Export(name="bounced", make=bounced, episodes=20_000),
     Export(name="retrained-by-row", make=retrained_by_row, episodes=4000, gains=_RETRAINED),
     Export(name="retrained-lately", make=retrained_lately, episodes=10_000, gains=_RETRAINED),
@@ -247,6 +275,12 @@ _EXPORTS = (
         make=credited_to_first,
         episodes=3000,
         options={"horizon": 3, "reward_range": (0, 1), "candidate": "always:B"},
+    ),
+    Export(
+        name="copied-outcome",
+        make=copied_outcome,
+        episodes=3000,
+        options={"horizon": 2, "reward_range": (0, 1), "candidate": "always:B"},
     ),
 )
 AWKWARD = {export.name: export for export in _EXPORTS}
