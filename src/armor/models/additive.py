@@ -18,6 +18,8 @@ from armor.policies.coding import Coding
 from armor.policies.ensemble import Term
 
 _SHAPES = np.array([0.45, 0.25, 0.3])  # the prior chances of a line, a step and a curve
+_IMAGINED, _NULL = 3, 0.5  # columns with an effect and without, which steady the learned prior
+_DECAY = 0.6  # in the prior chance, from one size of effect to the next
 _WAVES = 10  # cosines in a curve
 _SWEEPS, _EM_STEPS = 4, 15
 _NEGLIGIBLE = 0.3  # of one row's noise variance, in an effect's sum of squares
@@ -73,7 +75,7 @@ class _Prior:
 
     def __init__(self, rows: int, unused: int) -> None:
         self.sizes = 3.0 ** np.arange(1, 4 + np.log(rows) / np.log(3))
-        self.start = 0.7 ** np.arange(len(self.sizes)) * 0.3
+        self.start = _DECAY ** np.arange(len(self.sizes)) * (1 - _DECAY)
         self.unused = unused
         self.chances, self.shapes = self.start / (5 + unused / 4), _SHAPES
 
@@ -81,7 +83,9 @@ class _Prior:
         """By expectation-maximisation, from columns × shapes × sizes of log Bayes factors."""
         for _ in range(_EM_STEPS):
             posterior = self.posterior(evidence).sum(axis=0)
-            self.chances = (posterior.sum(axis=0) + self.start) / (len(evidence) + self.unused + 2)
+            self.chances = (posterior.sum(axis=0) + _IMAGINED * self.start) / (
+                len(evidence) + self.unused + _IMAGINED + _NULL
+            )
             shapes = posterior.sum(axis=1) + 3 * _SHAPES
             self.shapes = shapes / shapes.sum()
 

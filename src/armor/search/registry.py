@@ -66,7 +66,7 @@ def suitable(task: Task) -> dict[str, Search]:
         names = ["tilt"] if log.steps == log.episodes or log.adjust else ["armor", "tilt"]
         states = len(log.state.groups()[1])
         if states > tuning.FEW_STATES and _has_features(log) and _is_sparse(log, states):
-            names = [*names, "boosted"]
+            names = [*names, "boosted", "linear"]
     return {name: SEARCHES[name] for name in names}
 
 
