@@ -12,8 +12,10 @@ import numpy as np
 from armor.errors import InputError
 from armor.estimators.weights import check_testable, step_ratios
 from armor.inference import wording
+from armor.inference.budgets import Budget
 from armor.inference.claim import Claim
-from armor.inference.goal import Goal
+from armor.inference.finding import GroupGain
+from armor.inference.goal import Conditions, Goal
 from armor.inference.watcher import Watched, Watcher
 from armor.logs.deployment import shows_deferral, with_proposals
 from armor.logs.design import settle
@@ -43,7 +45,7 @@ _COVERED = 0.8  # a mean weight below this is worth a note
 
 
 @dataclass(frozen=True, kw_only=True)
-class Watching:
+class Watching(Conditions):
     """What the policy is compared with.
 
     Parameters
@@ -70,6 +72,9 @@ def monitor(
     baseline: PolicyLike = None,
     holdout: float | None = None,
     guardrail: Guardrails = (),
+    budget: Sequence[tuple[Any, float]] = (),
+    by: str | Sequence[str] | None = None,
+    protect: Sequence[tuple[str, float]] = (),
     delta: float = 0.05,
     return_range: tuple[float, float] | None = None,
     reward_range: tuple[float, float] | None = None,
@@ -97,17 +102,15 @@ def monitor(
     options = {**reading, **ranges, **money, "delta": delta, "horizon": horizon, "gamma": gamma}
     question, *_ = split_options(options, Question, Reading, Sharding)
     scan = _scan(log, {k: v for k, v in reading.items() if not hasattr(question, k)})
-    watching = Watching(baseline=baseline, holdout=holdout, guardrail=guardrail)
-    goal = Goal(guardrail=guardrail)
+    asked: dict[str, Any] = {"guardrail": guardrail, "budget": budget, "by": by, "protect": protect}
+    watching, goal = Watching(baseline=baseline, holdout=holdout, **asked), Goal(**asked)
     record = {"policy": policy_name(policy, "your policy"), **recorded(question, watching)}
-    columns = partial(_columns, policy, [each[0] for each in guardrail])
+    columns = partial(_columns, policy, goal.columns)
     opened = partial(open_in_shards, shardable=True, policies=[policy, baseline], columns=columns)
     with _opened(scan, partial(opened, question=question, executor=executor)) as own:
         log, sharded, started = own
         log = settle(log, question, growing=True)
         question.required_limits(log)
-        if log.weight is not None:
-            raise InputError("The monitor takes no --weight.", "Leave it out.")
         policy = as_policy(log, policy)
         baseline, baseline_name = _baseline(log, policy, watching)
         check_unseen(log, policy)
@@ -117,12 +120,16 @@ def monitor(
             _refuse_a_hidden_system(log, policy, baseline)
         whole = replace(sharded, head=log).shards if sharded else log
         queue = Queue.of(log, whole, question.horizon) if started else Queue((-inf, -inf))
-        claims = goal.claims(log, baseline, question)
+        every = goal.claims(log, baseline, question)
+        claims = [claim for claim in every if claim.kind != "protect"]
         watcher = Watcher.of(log, policy, claims, queue, holdout, held_out=held_out)
-        plan, (reward, *others), left_out = watcher.run(log, whole)
+        plan, (reward, *others), groups, left_out = watcher.run(log, whole)
 
     gain, lower, upper = reward.figures()
-    guardrails = tuple(map(_guardrail, others))
+    guardrails = (
+        *map(_guardrail, others),
+        *(_protected(claim, groups) for claim in every if claim.kind == "protect"),
+    )
     broken, held = (
         [each.status == status for each in guardrails] for status in ("broken", "holds")
     )
@@ -136,6 +143,7 @@ def monitor(
         delta=question.delta,
         plan=tuple(plan.others),
         guardrails=guardrails,
+        groups=tuple(groups),
         episodes=totals.episodes,
         waiting=waiting + left_out,
         outcome=log.reward_column,
@@ -180,9 +188,26 @@ def _columns(spec: Any, outcomes: Sequence[str], table: Source) -> list[str]:
 
 
 def _guardrail(watched: Watched) -> WatchedGuardrail:
-    (gain, lower, upper), bar = watched.figures(), watched.claim.required
+    claim = watched.claim
+    bar = claim.required - (claim.limit if isinstance(claim, Budget) else 0)
+    return _judged(claim, *watched.figures(), bar)
+
+
+def _protected(claim: Claim, groups: Sequence[GroupGain]) -> WatchedGuardrail:
+    """The worst group's gain lies between the least of each end."""
+    own = [each for each in groups if each.column == claim.name]
+    gain = min((each.gain for each in own if each.gain is not None), default=None)
+    lower = min((each.lower_bound for each in own), default=-inf)
+    upper = min((each.upper_bound for each in own), default=inf)
+    return _judged(claim, gain and min(gain, upper), lower, upper, claim.required)
+
+
+def _judged(
+    claim: Claim, gain: float | None, lower: float, upper: float, bar: float
+) -> WatchedGuardrail:
     return WatchedGuardrail(
-        column=str(watched.claim.column),
+        column=str(claim.name),
+        kind=claim.kind,
         status="holds" if lower > bar else "broken" if upper < bar else "not yet known",
         gain=gain,
         lower_bound=lower,
@@ -238,12 +263,18 @@ def _assumptions(
         "Held-out episodes followed the baseline, and the others this policy."
         if held_out
         else wording.true_propensities(log),
-        *(wording.return_range(claim.outcome(log), claim.question) for claim in claims),
+        *(
+            wording.return_range(claim.outcome(log), claim.question)
+            for claim in claims
+            if claim.needs_weights
+        ),
         f"{unit} do not affect each other, and none helped to choose the policy.",
         "Each episode that counts is finished, and none is missing because of how it went.",
         "From run to run the log only grows, and the settings stay the same.",
     ]
     lines += wording.of_clusters(log)
+    if log.weight is not None:
+        lines.append("If weights depend on what happened, only the signs of the bounds are exact.")
     if log.time is None and log.truncated is not None:
         lines.append("The rows are in the order in which their episodes began.")
     if not held_out and DEFER in policy.keys and log.choices(policy).defer.any():

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from math import inf
 from operator import add
 from typing import Any, ClassVar
@@ -21,7 +21,8 @@ from armor.inference.finding import GroupGain, Guarantee, Kind
 from armor.logs.groups import Census, groups_of, members
 from armor.logs.log import Log
 from armor.logs.shards import Shards
-from armor.policies.base import Policy
+from armor.policies.base import DEFER, Policy
+from armor.policies.file import can_save, fingerprint
 from armor.policies.scope import ScopedPolicy
 
 _UNCHANGED = Evidence(gain=0.0, standard_error=0.0, lower_bound=lambda _: 0.0)
@@ -47,9 +48,19 @@ class Protection(Claim):
 
 def is_unchanged(policy: Policy, baseline: Policy, column: str, label: str) -> bool:
     """Whether the policy is built to be the baseline in this group, so that it gains exactly 0."""
-    if not (isinstance(policy, ScopedPolicy) and policy.fallback is baseline):
+    if not isinstance(policy, ScopedPolicy) or policy.fallback is None:
         return policy is baseline
-    return any(each.column == column and not each.holds_for(label) for each in policy.conditions)
+    outside = any(each.column == column and not each.holds_for(label) for each in policy.conditions)
+    left = outside or is_unchanged(policy.inside, baseline, column, label)
+    return left and _are_alike(policy.fallback, baseline)
+
+
+@lru_cache(maxsize=4)
+def _are_alike(first: Policy, second: Policy) -> bool:
+    """A policy that was saved and read again is another object."""
+    if first is second or first.keys == second.keys == (DEFER,):
+        return True
+    return can_save(first) and can_save(second) and fingerprint(first) == fingerprint(second)
 
 
 @dataclass(frozen=True, eq=False)

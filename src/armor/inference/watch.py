@@ -94,8 +94,14 @@ class Comparison:
         """Whatever the log does not cover counts against the claim being tested."""
         return cls((new.weight, old.weight), _scores(new, old, returns), _scores(old, new, returns))
 
-    def totals(self, returns: Floats, episodes: Ints, stream: Ints, stretch: Ints) -> Totals:
-        """Of these episodes, each of which has its `stream` and its `stretch` of time."""
+    def totals(
+        self, returns: Floats, shares: Floats, episodes: Ints, stream: Ints, stretch: Ints
+    ) -> Totals:
+        """Of these episodes, each of which has its `stream` and its `stretch` of time.
+
+        `shares` are the episodes' weights in the population. None is above 1, so floors stay true.
+        """
+        share = shares[episodes]
         shape = int(stretch.max(initial=0)) + 1, int(stream.max(initial=0)) + 1
         cell = stretch * shape[1] + stream
 
@@ -104,16 +110,16 @@ class Comparison:
             return np.array(sums, dtype=np.float64).T.reshape(*shape, len(terms))
 
         def moments(each: Scores) -> Floats:
-            a, b = each.scores[:, episodes]
+            a, b = each.scores[:, episodes] * share
             return summed(a, b, a * a, a * b, b * b)
 
         sides = self.for_gain, self.for_loss
         caps = [min(cap, len(self.for_gain) - 1) for cap in range(len(_CAPS))]
-        new, old, own = (each[episodes] for each in (*self.weights, returns))
+        (new, old), own = (each[episodes] * share for each in self.weights), returns[episodes]
         return Totals(
             np.array([np.array([moments(each) for each in side])[caps] for side in sides]),
             np.array([np.array([each.floors for each in side])[caps] for side in sides]),
-            summed(None, new, old, new * own, old * own),
+            summed(None, new, old, new * own, old * own, share),
             len(self.for_gain),
         )
 
@@ -129,7 +135,7 @@ class Totals:
 
     moments: Floats  # sides × caps × stretches × streams × (a, b, a², ab, b²) of the scores a, b
     floors: Floats  # sides × caps × 2
-    sums: Floats  # stretches × streams × (1, w, w₀, wG, w₀G), with G in the log's units
+    sums: Floats  # stretches × streams × (1, uw, uw₀, uwG, uw₀G, u), with G in the log's units
     caps: int  # those from the last of these on are never met, and so make the same bet
 
     def __add__(self, other: Totals) -> Totals:
@@ -148,19 +154,23 @@ class Totals:
         return round(self.sums[..., 0].sum())
 
     @property
+    def population(self) -> float:
+        return float(self.sums[..., 5].sum())
+
+    @property
     def mean_weights(self) -> list[float]:
-        return (self.sums[..., 1:3].sum(axis=(0, 1)) / max(self.episodes, 1)).tolist()
+        return (self.sums[..., 1:3].sum(axis=(0, 1)) / (self.population or 1)).tolist()
 
     @property
     def values(self) -> tuple[float, float] | None:
         """Estimates for the policy and the baseline, if the log shows something of both."""
-        _, new, old, new_total, old_total = self.sums.sum(axis=(0, 1)).tolist()
+        _, new, old, new_total, old_total, _ = self.sums.sum(axis=(0, 1)).tolist()
         return (new_total / new, old_total / old) if min(new, old) > 0 else None
 
     def bound(self, side: int, delta: float, streams: int, prior: float) -> float:
         """From below, on the mean gain (side 0) or the mean loss (side 1) so far."""
         total, priors = 0.0, [1] * (self.caps - 1) + [len(_CAPS) + 1 - self.caps]
-        moments, sizes = self.moments[side].sum(axis=1), self.sums[..., 0].sum(axis=0)
+        moments, sizes = self.moments[side].sum(axis=1), self.sums[..., 5].sum(axis=0)
         for stream in np.flatnonzero(sizes):
             bets = [
                 Bet(own[:2], own[[2, 3, 3, 4]].reshape(2, 2), (a, b), prior * alike / len(_CAPS))
@@ -169,7 +179,7 @@ class Totals:
                 )
             ]
             total += max(total_lower_bound(bets, delta / streams), -sizes[stream])
-        return float(total / self.episodes) if self.episodes else -1.0
+        return float(total / self.population) if self.population else -1.0
 
 
 def _padded_sum(first: Floats, second: Floats) -> Floats:

@@ -12,16 +12,21 @@ from typing import Any
 import numpy as np
 
 from armor.errors import InputError
+from armor.inference.budgets import Budget
 from armor.inference.claim import Claim
-from armor.inference.finding import Share
+from armor.inference.finding import GroupGain, Share
+from armor.inference.groups import is_unchanged
 from armor.inference.plan import Plan
 from armor.inference.scoring import LoggerModel
 from armor.inference.vetoes import SecondOpinion, Sums
 from armor.inference.watch import Comparison, Totals, logger_of, streams_of
+from armor.inference.watched_limits import GroupTotals, spend_comparison
 from armor.kernel.arrays import Floats
 from armor.logs.deployment import Deployment, check_count
 from armor.logs.gaps import resolved
+from armor.logs.groups import MOST_GROUPS, groups_of
 from armor.logs.log import Log
+from armor.logs.population import drawn, shares_of
 from armor.logs.queue import Queue, arrivals
 from armor.logs.shards import Shards, over_chunks
 from armor.policies.base import Policy
@@ -44,7 +49,8 @@ class Watched:
     def figures(self) -> tuple[float | None, float, float]:
         """The estimate, and the lower and the upper bound."""
         lower, upper, values = self.bounds[0], -self.bounds[1], self.totals.values
-        return values and min(max(values[0] - values[1], lower), upper), lower, upper
+        gain = values and values[0] - values[1] * (self.claim.kind != "budget")
+        return None if gain is None else min(max(gain, lower), upper), lower, upper
 
     def path(self) -> list[tuple[int, float | None, float, float]]:
         """The episodes and the figures after each stretch of time. They all hold together."""
@@ -95,29 +101,36 @@ class Watcher:
             edges=edges,
         )
 
-    def run(self, head: Log, whole: Log | Shards) -> tuple[Plan, list[Watched], int]:
-        """The plan, each claim's bounds, and the episodes that --wait left out.
+    def run(
+        self, head: Log, whole: Log | Shards
+    ) -> tuple[Plan, list[Watched], list[GroupGain], int]:
+        """The plan, each claim's bounds, the groups', and the episodes that --wait left out.
 
-        The reward has half of δ if guardrails share the rest. Each side has half of a share.
+        Other claims and groups share half of δ, if there are any. Each side has half of a share.
         """
         parts = zip(*over_chunks(whole, self._shard, "Weighing the episodes"), strict=True)
         (left_out, *held), *totals = (reduce(add, each) for each in parts)
         if self.logger is None:
             check_count(head, *held)
-        delta, others = self.claims[0].question.delta, len(self.claims) - 1
+        delta, others = self.claims[0].question.delta, len(totals) - 1
         levels = [delta / 2, *[delta / 2 / others] * others] if others else [delta]
-        shares, found = [], []
-        for claim, own, level in zip(self.claims, totals, levels, strict=True):
-            low, high = claim.question.required_limits(claim.outcome(head))
-            names, bar = [claim.column or head.reward_column], [[claim.required]]
+        shares, found, groups, reward = [], [], [], self.claims[0]
+        for claim, own, level in zip(self.claims, totals, levels, strict=False):
+            names, bar = [claim.name or head.reward_column], [[claim.required]]
             shares += [Share(level / 2, [side], names, bar, own.episodes) for side in _SIDES]
-            bound = partial(_bounds, high - low, level / 2, head.max_cluster_size or 1, self.prior)
-            found.append(Watched(claim, own, bound(own), bound))
-        return (
-            Plan(delta, (), shares),
-            [self._vetted(each, head, whole) for each in found],
-            int(left_out),
-        )
+            bound = self._bounds(claim, head, level / 2)
+            found.append(self._vetted(Watched(claim, own, bound(own), bound), head, whole))
+        for own in totals[len(self.claims) :]:
+            shares.append(Share(levels[-1], ["every group"], [own.column], [], totals[0].episodes))
+            unchanged = partial(is_unchanged, self.policy, reward.baseline, own.column)
+            groups += own.gains(self._bounds(reward, head, levels[-1] / 2 / MOST_GROUPS), unchanged)
+        return Plan(delta, (), shares), found, groups, int(left_out)
+
+    def _bounds(
+        self, claim: Claim, head: Log, delta: float
+    ) -> Callable[[Totals], tuple[float, float]]:
+        low, high = claim.question.required_limits(claim.outcome(head))
+        return partial(_bounds, high - low, delta, head.max_cluster_size or 1, self.prior)
 
     def _shard(self, log: Log, _: int) -> tuple[Any, ...]:
         episodes, baseline = self.queue.finished(log), self.claims[0].baseline
@@ -126,22 +139,34 @@ class Watcher:
         logger, held = self.logger or Deployment.of(log, self.policy, baseline, self.holdout), []
         assert logger is not None
         if isinstance(logger, Deployment):
-            share = logger.share
-            held = [logger.held_out.sum(), log.episodes, share.sum(), share @ (1 - share)]
+            share = logger.share[sample := drawn(log)]
+            held = [logger.held_out[sample].sum(), len(share), share.sum(), share @ (1 - share)]
         counted = log if len(episodes) == log.episodes else log.take(np.sort(episodes))
-        totals = []
+        totals, groups = [], []
         for claim in self.claims:
             claim.check(counted)
-            own = claim.outcome(log)
-            returns = claim.question.returns(resolved(own, claim.question))
-            comparison = Comparison.of(own, claim, self.policy, logger)
-            totals.append(comparison.totals(returns, episodes, stream, stretch))
-        return np.array([log.waiting or 0, *held]), *totals
+            if isinstance(claim, Budget):
+                comparison, returns = spend_comparison(log, claim, self.policy, logger)
+            else:
+                own = claim.outcome(log)
+                returns = claim.question.returns(resolved(own, claim.question))
+                comparison = Comparison.of(own, claim, self.policy, logger)
+            summed = partial(comparison.totals, returns, shares_of(log))
+            totals.append(summed(episodes, stream, stretch))
+            for column in claim.by:
+                group, labels = groups_of(log, column)
+                places = ((k, group[episodes] == k) for k in np.unique(group[episodes]))
+                each = {
+                    labels[k]: summed(episodes[at], stream[at], 0 * stream[at]) for k, at in places
+                }
+                groups.append(GroupTotals(column, each))
+        return np.array([log.waiting or 0, *held]), *totals, *groups
 
     def _vetted(self, watched: Watched, head: Log, whole: Log | Shards) -> Watched:
         """A bound that settles anything is lowered by what may have flattered it."""
         claim, bounds = watched.claim, list(watched.bounds)
         exact = self.logger is None or (head.logging_policy and head.when is None)
+        exact = exact or claim.kind == "budget"  # no centred score speaks of a spend
         for side, bar in enumerate((claim.required, -claim.required)):
             if exact or bounds[side] <= bar or watched.totals.episodes < 2:
                 continue

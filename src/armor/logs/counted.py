@@ -55,7 +55,7 @@ class Counted(Stretches):
         )
 
     def stretch(self, start: int, stop: int) -> Source:
-        repeats = np.diff(np.clip(self.offsets, start, stop))
+        repeats = np.diff(np.clip(self.offsets, start, stop)).astype(np.int64)
         return RowsSource(self.name, self.rows.take(np.repeat(np.arange(len(repeats)), repeats)))
 
     def error(self, row: int, column: str | None, problem: str, cure: str) -> InputError:

@@ -90,7 +90,7 @@ def representative(log: Log, largest: float | None = None) -> Log:
     """
     if log.weight is None:
         return log
-    kept = _drawn(log, log.weight, largest or float(log.weight.max()))
+    kept = drawn(log, largest)
     chosen = np.flatnonzero(kept) if kept.any() else np.array([log.weight.argmax()])
     return replace(log.take(chosen), weight=None, max_weight=None)
 
@@ -99,7 +99,7 @@ def thinned_for_a_test(log: Log) -> Log:
     """For a method that knows no weights. Its guarantee then holds for the population."""
     if log.weight is None or log.max_weight is None:
         return log
-    if (kept := int(_drawn(log, log.weight, log.max_weight).sum())) < 2:
+    if (kept := int(drawn(log, log.max_weight).sum())) < 2:
         raise InputError(
             "This method keeps each episode with a chance of its weight over --max-weight, and "
             "too few are left.",
@@ -112,6 +112,9 @@ def thinned_for_a_test(log: Log) -> Log:
     )
 
 
-def _drawn(log: Log, weight: Floats, largest: float) -> Bools:
+def drawn(log: Log, largest: float | None = None) -> Bools:
+    """The episodes of `representative`."""
+    if log.weight is None:
+        return np.full(log.episodes, True)
     ids = log.unit_id if log.episode_id is None else log.episode_id
-    return position_of(mix(ids ^ _SALT)) * largest < weight
+    return position_of(mix(ids ^ _SALT)) * (largest or log.weight.max()) < log.weight

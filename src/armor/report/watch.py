@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from armor.atomic import DRAFTS, replacing_together
 from armor.errors import InputError
-from armor.inference.finding import Share
+from armor.inference.finding import GroupGain, Kind, Share
+from armor.report import accounts
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
 from armor.report.result import Result, scalars
@@ -22,19 +23,37 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _STYLES = {"better": "bold green", "worse": "bold red", "not yet known": "bold yellow"}
+_TITLES = {"guardrail": "Guardrail", "budget": "Budget", "protect": "Protected"}
 _FILES = ("monitor.json", "monitor.html")
 
 
 @dataclass(frozen=True, kw_only=True)
 class WatchedGuardrail:
-    """The gain on another outcome, signed so that more is better."""
+    """The gain on another outcome, signed so that more is better.
+
+    A budget's is minus the spend, and a protected column's is that of its worst group.
+    """
 
     column: str
+    kind: Kind = "guardrail"
     status: Literal["holds", "broken", "not yet known"]
     gain: float | None
     lower_bound: float
     upper_bound: float
     required: float
+
+    @property
+    def subject(self) -> str:
+        kinds = {"budget": "the budget for {}", "protect": "the worst group by {}"}
+        return kinds.get(self.kind, "{}").format(self.column)
+
+    @property
+    def shown(self) -> tuple[float | None, float, float, float]:
+        """The estimate, the bounds and the limit, as a spend for a budget."""
+        if self.kind != "budget":
+            return self.gain, self.lower_bound, self.upper_bound, round(self.required, 200)
+        spend = None if self.gain is None else 0.0 - self.gain
+        return spend, max(0.0, -self.upper_bound), 0.0 - self.lower_bound, 0.0 - self.required
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -51,6 +70,7 @@ class Watch(Result):
     delta: float  # for all bounds and all runs together
     plan: tuple[Share, ...]  # how δ is shared
     guardrails: tuple[WatchedGuardrail, ...]
+    groups: tuple[GroupGain, ...]
     episodes: int
     waiting: int  # episodes that may be unfinished, and those that began after them
     outcome: str
@@ -75,7 +95,7 @@ class Watch(Result):
             (drafts / page.name).write_text(self._repr_html_(whole=True), "utf-8")
 
     def _sentence(self, rival: str) -> str:
-        if broken := [each.column for each in self.guardrails if each.status == "broken"]:
+        if broken := [each.subject for each in self.guardrails if each.status == "broken"]:
             return f"The policy harms {' and '.join(broken)} by more than you allow."
         if self.status != "not yet known":
             held = ", and every guardrail holds" * (
@@ -90,17 +110,25 @@ class Watch(Result):
         note = f"{self.outcome} per episode, over {self.episodes:,} episodes"
         figures = [
             ("Saving" if self.is_cost else "Gain", figure(self.gain, signed=True), note),
-            ("Bounds", _between(self), f"δ = {self.delta:g}, however often you look"),
+            (
+                "Bounds",
+                _between(self.lower_bound, self.upper_bound),
+                f"δ = {self.delta:g}, however often you look",
+            ),
         ]
         for each in self.guardrails:
-            words = f"the improvement in {each.column}; the limit of {each.required:g}"
+            what = "the spend on" if each.kind == "budget" else "the improvement in"
+            subject = each.column if each.kind == "budget" else each.subject
+            (_, lower, upper, limit), title = each.shown, _TITLES[each.kind]
+            words = f"{what} {subject}; the limit of {limit:g}"
             state = {"holds": "holds", "broken": "is broken"}.get(each.status, "is in doubt")
-            figures.append(("Guardrail", _between(each), f"{words} {state}"))
+            figures.append((title, _between(lower, upper), f"{words} {state}"))
         return group(
             text(self.status.upper(), _STYLES[self.status]),
             text(self._sentence(self.baseline_name)),
             "",
             grid(figures),
+            *([accounts.groups(self.groups)] if self.groups else []),
             *([section("Notes", bullets(self.notes))] if self.notes else []),
             section("This assumes that", bullets(self.assumptions)),
         )
@@ -117,6 +145,7 @@ class Watch(Result):
             # A percentage of a baseline that is itself in doubt would mislead.
             base=value if value and value > 2 * (self.upper_bound - self.lower_bound) else None,
             chart=Chart.of(self._chart().intervals[:1], 0.0),
+            groups=accounts.groups_chart(self.groups) if self.groups else None,
             path=path,
             across=Chart.axis([0, self.episodes]),
             up=Chart.axis([0, *late]),
@@ -137,5 +166,5 @@ class Watch(Result):
         return Chart.of(intervals, 0.0, "improvement per episode")
 
 
-def _between(each: Watch | WatchedGuardrail) -> str:
-    return f"{figure(each.lower_bound, signed=True)} to {figure(each.upper_bound, signed=True)}"
+def _between(lower: float, upper: float) -> str:
+    return f"{accounts.bound(lower)} to {accounts.bound(upper)}"
