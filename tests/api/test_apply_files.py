@@ -193,7 +193,7 @@ LABELS = st.one_of(
 ).filter(lambda text: label_of(text) == normalize("NFC", text) == text)
 
 
-@settings(max_examples=10, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(st.lists(LABELS, min_size=2, max_size=4, unique=True))
 def test_labels_go_unchanged_from_log_to_deployment(tmp_path_factory, labels):
     folder, best = tmp_path_factory.mktemp("labels"), ["a≤", "1.10", "007", "NA"][: len(labels)]

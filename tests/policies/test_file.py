@@ -1,3 +1,4 @@
+import inspect
 import json
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from armor import InputError
-from armor.policies import file
+from armor.policies import file, function, packing
+from armor.policies.base import Policy
 from armor.policies.columns import ActionColumnPolicy, UniformAvailablePolicy
 from armor.policies.file import can_save, fingerprint, load_policy
 from armor.policies.layered import laid_over
@@ -29,8 +31,8 @@ def rewrite(path, change):
         arrays = {name: archive[name] for name in archive if name != "checksum"}
     manifest = json.loads(arrays["manifest"].tobytes())
     change(manifest)
-    arrays["manifest"] = file._bytes(json.dumps(manifest))
-    np.savez(path, **arrays, checksum=file._bytes(file._checksum(arrays)))
+    arrays["manifest"] = packing.as_bytes(json.dumps(manifest))
+    np.savez(path, **arrays, checksum=packing.as_bytes(packing.checksum(arrays)))
 
 
 @pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
@@ -67,6 +69,22 @@ def test_a_users_own_class_is_refused(path):
         with pytest.raises(InputError, match="A Mine cannot be saved"):
             policy.save(path)
     assert not path.exists()
+
+
+def test_every_kind_that_can_be_saved_can_be_read_under_its_fixed_name():
+    def below(kind):
+        return {each for child in kind.__subclasses__() for each in (child, *below(child))}
+
+    ours = {kind for kind in below(Policy) if kind.__module__.startswith("armor.policies.")}
+    data = {
+        kind for kind in ours if not (inspect.isabstract(kind) or issubclass(kind, function.Called))
+    }
+    assert data == set(file.KINDS.values())
+    assert " ".join(sorted(file.KINDS)) == (
+        "action-column amendment boosted column-controller density-column jittered-controller "
+        "layered linear linear-controller neural neural-controller probability-columns scoped "
+        "scoped-controller table tree tree-controller uniform-available"
+    )
 
 
 def test_only_the_latest_baseline_is_saved(path):
@@ -174,7 +192,7 @@ def test_limits_hold_for_reading_and_writing(path, monkeypatch):
         long = everywhere(("offer",), {("none",): 0.01}, fallback=long)
     with pytest.raises(InputError, match="100 rules"):
         long.save(path)
-    monkeypatch.setattr(file, "MAX_BYTES", 100)
+    monkeypatch.setattr(packing, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="larger"):
         load_policy(path)
 

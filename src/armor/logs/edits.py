@@ -81,6 +81,9 @@ def restricted(
             # Judged step by step, episodes would change policy midway, which was never tested.
             text = f"{rule} at their first step (give that value at every step, as first_{name})"
             condition = replace(condition, column=f"first_{name}", text=text)
+        if condition.is_date:
+            text = f"{condition.text} (to pick a period instead, give --time {name})"
+            condition = replace(condition, text=text)
         if not _picks_part_of_the_log(table, roles, name):
             scope.append(condition)
         episodes = episodes.keep(kept)

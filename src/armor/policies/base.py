@@ -14,6 +14,7 @@ import numpy as np
 from armor.errors import InputError, suggest
 from armor.kernel.arrays import Bools, Floats, Hashes, Ints, draw, pair_up
 from armor.policies.decision import DEFERRED, Decision, decision_of, drawn_place, fresh_uniform
+from armor.policies.packing import save_policy
 from armor.tables.columns import Rows, column_of
 from armor.tables.labels import Key, KeyIndex, describe, label_of, native
 
@@ -224,8 +225,6 @@ class Policy(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy and its fallbacks as one file, which `load_policy` reads."""
-        from armor.policies.file import save_policy
-
         save_policy(self, path)
 
 
