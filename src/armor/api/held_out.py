@@ -21,6 +21,7 @@ from armor.logs.log import Log
 from armor.logs.provenance import check_unseen
 from armor.logs.shards import Sharded, Shards
 from armor.logs.split import Split, Units, pilot_units
+from armor.search.cautious import cautious
 from armor.search.constants import constants, delta_share, suffice
 from armor.search.explore import exploring
 from armor.search.mixtures import mixtures
@@ -101,6 +102,8 @@ class Planner:
         task, tests, rest = self._set_up(split._replace(more=None) if users_own else split)
         fit = partial(fit_tests, self.make, [c for c in self.claims if c.kind == "guardrail"])
         searches = {name: search} if search else suitable(task)
+        if not users_own:
+            searches = {k: cautious(own, method.confounding) for k, own in searches.items()}
         candidates = steered(task, searches, tests, fit, method.explore)
         return [*sequences, self._sequence(candidates, task, tests, rest, delta)]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import ClassVar, Protocol
 
-from armor.bounds import BOUNDS
+from armor.bounds import BOUNDS, Method
 from armor.errors import InputError, suggest
 from armor.estimators.prepared import PreparedLog
 from armor.estimators.registry import ESTIMATORS, SCORES
@@ -45,11 +45,8 @@ def bounder_for(prepared: PreparedLog, planned: Callable[[], Planned | None]) ->
         if prepared.question.return_limits(log) is None:
             return None
         return planned() or FiniteSample(prepared, BOUNDS["betting"], "is")
-    asked = methods.bound.casefold()
-    if asked not in (known := [*BOUNDS, *_ALIASES]):
-        raise InputError(f"There is no bound named {asked!r}.", suggest(asked, known))
-    name, on = _ALIASES.get(asked, (asked, None))
-    method = BOUNDS[name]
+    method, on = _named(methods.bound)
+    name = method.name
     on = (methods.bound_on or on or ("is" if method.guaranteed else robust)).casefold()
     if on not in ESTIMATORS:
         raise InputError(f"There is no estimator named {on!r}.", suggest(on, ESTIMATORS))
@@ -70,3 +67,13 @@ def bounder_for(prepared: PreparedLog, planned: Callable[[], Planned | None]) ->
         )
     prepared.question.required_limits(log)
     return FiniteSample(prepared, method, on)
+
+
+def _named(bound: str | Method) -> tuple[Method, str | None]:
+    """The bound, and the estimator that its name implies."""
+    if isinstance(bound, Method):
+        return bound, None
+    if (asked := bound.casefold()) not in (known := [*BOUNDS, *_ALIASES]):
+        raise InputError(f"There is no bound named {asked!r}.", suggest(asked, known))
+    name, on = _ALIASES.get(asked, (asked, None))
+    return BOUNDS[name], on

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from armor.errors import InputError
+from armor.logs.counted import Counted
 from armor.logs.edits import edited_columns
 from armor.logs.episodes import DONE
 from armor.logs.formats.rllib import is_rllib
@@ -51,10 +52,9 @@ def open_in_shards(
     """
     scan = log if isinstance(log, Scan) else scan_log(log)
     fewest = _FEWEST_SHARDS * scan.sharding.shard_rows
-    # A counted row's episodes would have to be dealt to many shards.
-    shardable = shardable and not (scan.reading.continuous or scan.reading.count)
-    shardable = shardable and (weighs or not scan.reading.weight)
-    files = Stretches.of(scan.source, least_csv_rows=fewest) if shardable else None
+    files: Stretches | None = None
+    if shardable and not scan.reading.continuous and (weighs or not scan.reading.weight):
+        files = Counted.read(scan) if scan.reading.count else Stretches.of(scan.source, fewest)
     large = files is not None and files.size > fewest
     sample = files.stretch(0, 1000) if files and large else None
     if not (files and sample) or is_rllib(sample):

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 from math import isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,8 +19,9 @@ from armor.logs.formats.converted import Converted
 from armor.logs.formats.detect import open_log
 from armor.logs.gaps import gaps_by_action, listed
 from armor.logs.holdout_steps import check_holdout_steps
+from armor.logs.keywords import ReadingKeywords, ScanKeywords, as_scan
 from armor.logs.log import Log
-from armor.logs.options import Reading, Scan, Sharding
+from armor.logs.options import Reading, Scan
 from armor.logs.periods import evident_times
 from armor.logs.population import MOST_ROWS, counted, expanded, weights_of
 from armor.logs.propensities import logged_propensities, with_logging_policy, with_min_propensity
@@ -39,11 +40,16 @@ class TooEarlyError(NoEpisodeError):
     """--wait left nothing."""
 
 
-def read_log(source: Any, **options: Any) -> Log:
+def read_log(source: Any, **options: Unpack[ReadingKeywords]) -> Log:
     """Read and check a log from a file, folder, glob, data frame or dict of columns.
 
     The keywords are the fields of `Reading`. Those that name several columns take a list too.
     `settings["notes"]` of the result says in plain words what the options changed or assumed.
+
+    >>> columns = {"user": [7, 7, 8], "offer": ["A", "B", "A"], "bought": [0, 1, 0]}
+    >>> log = read_log(columns, episode="user", action="offer", reward="bought")
+    >>> log.episodes, log.steps
+    (2, 3)
     """
     (reading,) = split_options(options, Reading)
     if isinstance(source, Scan):
@@ -79,12 +85,16 @@ def _amended(log: Log, reading: Reading) -> Log:
     return replace(log, settings={**log.settings, **settings}) if settings else log
 
 
-def scan_log(source: Any, **options: Any) -> Scan:
+def scan_log(source: Any, **options: Unpack[ScanKeywords]) -> Scan:
     """Name a log without reading it, so that `improve` or `evaluate` can take it in shards.
 
     The keywords are the fields of `Reading` and `Sharding`.
+
+    >>> scan = scan_log("visits/*.parquet", state="segment", shard_rows=500_000)
+    >>> scan.reading.state, scan.sharding.shard_rows
+    ('segment', 500000)
     """
-    return Scan(source, *split_options(options, Reading, Sharding))
+    return as_scan(source, options)
 
 
 def record_of(log: Log) -> dict[str, Any]:

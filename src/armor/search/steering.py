@@ -146,7 +146,8 @@ class Steering:
                 break
         gain = _total(options, shares)
         alone = max(options, key=lambda each: (each.excess.max() <= 0, each.gain))
-        if alone.excess.max() <= 0 and alone.gain >= gain - (1 - _ALMOST) * abs(gain):
+        suffices = alone.excess.max() <= 0 and alone.gain >= gain - (1 - _ALMOST) * abs(gain)
+        if suffices or not self.limits.task.log.actions:  # continuous rules are never mixed
             policy = alone.policy
         else:
             policy = self._mixed(options, shares, gate)
