@@ -117,3 +117,12 @@ def test_episodes_that_were_cut_short_are_refused():
     world = domain("cliff")
     with pytest.raises(InputError, match="cut off"):
         armor.improve(world.simulate(500, cut_at=4), **MARKOV, **world.declared)
+
+
+def test_a_neural_candidate_can_face_it():
+    world = domain("cliff")
+    neural = {"search": "neural", "training_steps": 300}
+    verdict = armor.improve(world.simulate(1500), **neural, **MARKOV, **world.declared)
+    assert any("Smooth functions" in line for line in verdict.assumptions)
+    truth = world.value(verdict.finding.candidate.policy) - world.value()
+    assert abs(verdict.gain - truth) < 3 * verdict.finding.standard_error

@@ -14,7 +14,6 @@ from armor.logs.log import Log
 from armor.logs.orders import folds
 from armor.logs.question import Question
 from armor.models.coded import thinned
-from armor.models.encoding import is_measurement as is_measurement
 from armor.models.encoding import states_repeat
 from armor.models.learners import regress
 from armor.models.shrinkage import shrunk_means

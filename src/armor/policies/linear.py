@@ -10,7 +10,7 @@ import numpy as np
 
 from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import Policy
-from armor.policies.coding import Coding, number_of, numbers_in
+from armor.policies.coding import Coding, any_unseen, has_unseen, number_of, numbers_in
 from armor.tables.columns import Rows
 from armor.tables.labels import MISSING, label_of, shortest
 
@@ -86,11 +86,13 @@ def design_matrix(features: tuple[Feature, ...], rows: Rows) -> Floats:
 class LinearPolicy(Policy):
     features: tuple[Feature, ...]
     weights: Floats  # (1 + features) × own_keys; the first row is the intercept
+    known: tuple[Coding, ...] = ()  # a row with a value unseen by any of these gets the fallback
 
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         logits = design_matrix(self.features, rows) @ self.weights
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.arange(rows.size), odds / odds.sum(axis=1, keepdims=True)
+        seen = ~any_unseen(self.known, rows)
+        return np.arange(rows.size), odds * (seen / odds.sum(axis=1))[:, None]
 
     def own_row(self, row: Mapping[str, Any]) -> Floats:
         numeric, labelled = self._lookups
@@ -107,7 +109,7 @@ class LinearPolicy(Policy):
                 values[place] = 1
         logits = np.dot(values, self.weights)
         odds = np.exp(logits - np.maximum.reduce(logits))
-        return odds / np.add.reduce(odds)
+        return odds * ((not has_unseen(self.known, row)) / np.add.reduce(odds))
 
     @cached_property
     def _lookups(self) -> tuple[list[tuple[int, Feature]], dict[str, dict[str, list[int]]]]:
@@ -127,5 +129,6 @@ class LinearPolicy(Policy):
             super().is_sound()
             and self.weights.shape == (1 + len(self.features), len(self.own_keys))
             and not np.isnan(self.weights).any()
+            and all(coding.column in self.own_columns for coding in self.known)
             and all(each.column in self.own_columns and each.scale for each in self.features)
         )

@@ -1,7 +1,7 @@
 """Policies that a person can read as a few yes-or-no questions."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, isnan
 from typing import Any
@@ -10,9 +10,7 @@ import numpy as np
 
 from armor.kernel.arrays import Bools, Floats, Ints
 from armor.policies.base import Policy, holds_probabilities
-from armor.policies.coding import Coding, any_unseen, has_unseen
-from armor.policies.coding import number_of as number_of
-from armor.policies.coding import numbers_in as numbers_in
+from armor.policies.coding import Coding, any_unseen, has_unseen, number_of, numbers_in
 from armor.tables.columns import Rows
 from armor.tables.labels import KeyIndex, label_of
 
@@ -75,6 +73,12 @@ def is_tree(splits: tuple[Split, ...]) -> bool:
     return sorted(child for _, child in children) == expected and not any(
         0 <= child <= place for place, child in children
     )
+
+
+def asked_of(codings: Iterable[Coding], splits: Iterable[Split]) -> tuple[Coding, ...]:
+    """Those of the codings that the splits ask about, which is a tree's `known`."""
+    asked = {(split.column, split.threshold is None) for split in splits}
+    return tuple(replace(c, edges=()) for c in codings if (c.column, bool(c.labels)) in asked)
 
 
 def leaf_descriptions(splits: tuple[Split, ...], known: tuple[Coding, ...] = ()) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from armor.models.lstd import Equations, SingularError
 from armor.models.propensities import with_propensities
 from armor.policies.base import Policy
 from armor.policies.boosted import BoostedPolicy, leading, tilted
-from armor.policies.tree import TreePolicy
+from armor.policies.tree import TreePolicy, asked_of
 from armor.search import tuning
 from armor.search.advantages import Advantages
 from armor.search.leaves import grow, merged
@@ -107,14 +106,13 @@ def _tree_path(advantages: Advantages) -> tuple[list[Proposal], float]:
 
     def policy(boldness: float) -> Policy:
         own_splits, own = merged(splits, np.minimum(boldness * best, 1))
-        asked = {(split.column, split.threshold is None) for split in own_splits}
         return TreePolicy(
             action_columns=task.log.action_columns,
             own_keys=advantages.keys,
             own_columns=tuple(dict.fromkeys(split.column for split in own_splits)),
             splits=own_splits,
             table=own,
-            known=tuple(replace(c, edges=()) for c in known if (c.column, bool(c.labels)) in asked),
+            known=asked_of(known, own_splits),
             fallback=task.baseline,
             available=task.log.available,
         )

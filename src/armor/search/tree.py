@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from armor.policies.tree import TreePolicy, leaves_of
+from armor.policies.tree import TreePolicy, asked_of, leaves_of
 from armor.search import tuning
 from armor.search.advantages import Advantages
 from armor.search.cells import Cells
@@ -23,5 +23,6 @@ def state_cells(task: Task) -> Cells:
     most = min(tuning.MOST_LEARNED_STATES, log.steps // (_STEPS_PER_PAIR * len(advantages.keys)))
     splits, _ = grow(advantages.coded, values, most, deciding=False)
     columns = tuple(dict.fromkeys(split.column for split in splits))
-    kind = partial(TreePolicy, own_columns=columns, splits=splits)
+    known = asked_of(advantages.coded.codings, splits)
+    kind = partial(TreePolicy, own_columns=columns, splits=splits, known=known)
     return Cells(task, leaves_of(splits, log.state), len(splits) + 1, kind)
