@@ -1,4 +1,4 @@
-"""Planned sizes against simulated ones: python -m benchmarks.planning [rates|pilots|more] [RUNS].
+"""Planned sizes against simulated ones: python -m benchmarks.planning [PART] [RUNS] [SEED].
 
 The simulated size is where `improve` adopts 80% of the time. It is read off a probit line in
 √episodes, fitted to runs at 0.6, 1 and 1.5 times the planned size.
@@ -13,6 +13,7 @@ from scipy.stats import norm
 
 import armor
 from armor.api.planning import plan
+from armor.domains.marketing import marketing
 from benchmarks.processes import print_table
 
 MULTIPLES = np.array([0.6, 1, 1.5])
@@ -111,6 +112,38 @@ def pilots(runs, seed):
         yield row(name, experiment.episodes, adopts, runs, seed + 1)
 
 
+def sequences(runs, seed):
+    """Several steps, where the pilot's logger runs on."""
+    shop = marketing()
+    planner = partial(plan, shop.simulate(3000, seed), **shop.declared)
+    experiment = planner(effect=shop.value(planner().candidate) - shop.value())
+
+    def adopts(rng, size):
+        log = shop.simulate(int(size), int(rng.integers(2**31)))
+        return armor.improve(log, candidate=experiment.candidate, **shop.declared).adopted
+
+    yield row("A pilot of `marketing`", experiment.episodes, adopts, runs, seed + 1)
+
+
+def searches(runs, seed):
+    """`more_episodes` where a rule by state is searched for anew, as in `more`."""
+
+    def trial(rng, size):
+        log = armor.read_log(logged(rng, size, False), state="segment", logging_policy="uniform")
+        return armor.improve(log, return_range=(0, 1))
+
+    rng, sizes = np.random.default_rng(seed), []
+    states, chances = customers(rng, 20_000, False)
+    while len(sizes) < 15:
+        verdict = trial(rng, 600)
+        shift = offered(verdict.finding.candidate.policy, states) - 1 / 3
+        truth = (shift * chances).sum(axis=1).mean()
+        if verdict.more_episodes and abs(verdict.gain - truth) < 0.1 * truth:
+            sizes.append(verdict.more_episodes)
+    name = "`more_episodes`: a search by segment"
+    yield row(name, np.median(sizes), lambda *run: trial(*run).adopted, runs, seed + 1)
+
+
 def more(runs, seed):
     """The median `more_episodes` of small logs whose estimate is within 10% of the truth."""
 
@@ -134,8 +167,12 @@ def more(runs, seed):
         yield row(name, np.median(sizes), adopts, runs, seed + 1)
 
 
-def main(which=None, runs=200, seed=0):
-    parts = [part for part in (rates, pilots, more) if which in (None, part.__name__)]
+def main(which="all", runs=200, seed=0):
+    parts = [
+        part
+        for part in (rates, pilots, sequences, more, searches)
+        if which in ("all", part.__name__)
+    ]
     rows = (each for part in parts for each in part(int(runs), int(seed)))
     print_table(["Experiment", "Planned", "Simulated", "Ratio", "Power at the planned size"], rows)
 

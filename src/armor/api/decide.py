@@ -71,6 +71,7 @@ def decide(
     overall, changes = changes_between(log, *compared)
     personal = personalising(log, claim, findings, best, overall)
     shown = -value if log.is_cost and value is not None else value
+    judged = best.episodes > 0 and not (best.caveat or best.veto or _has_collapsed(best))
     more = None if passed else _new_episodes(log, episodes, best, claim)
     running = log.logger if fitted_baseline else baseline  # an estimate may be worse than what runs
     kept = running.tested_against(running.baseline or running)
@@ -85,8 +86,9 @@ def decide(
         else f"{_why_keep(best, claim, overall.moved, more, log)} {wording.PLAN}",
         gain=best.gain,
         lower_bound=best.lower_bound,
-        upper_estimate=_upper_estimate(log, claim, best, value),
-        lift=best.gain / shown if shown and shown > _FIRM * error else None,
+        judged=judged,
+        upper_estimate=_upper_estimate(log, claim, best, value) if judged else None,
+        lift=best.gain / shown if judged and shown and shown > _FIRM * error else None,
         required=claim.required,
         delta=claim.question.delta,
         guarantee=guarantee,
@@ -106,7 +108,7 @@ def decide(
         actions=action_results(log),
         sampled=episodes > log.episodes,
         plain_trial=is_a_plain_trial(log),
-        personalising=personal,
+        personalising=personal if judged else None,
         episodes=episodes,
         more_episodes=more,
         record=record,
@@ -139,9 +141,9 @@ def _possible(finding: Finding, log: Log, claim: Claim, baseline: float | None) 
 
 
 def _upper_estimate(log: Log, claim: Claim, best: Finding, baseline: float | None) -> float | None:
-    """None where the estimate assumes the worst of something, or rests on too little."""
+    """None where the estimate assumes the worst of something."""
     unknown = unknown_rewards(log) is not None or unfinished(log, claim.question) is not None
-    if not best.standard_error or best.caveat or best.veto or unknown or _has_collapsed(best):
+    if not best.standard_error or unknown:
         return None
     upper = best.gain + predicted_margin(best.standard_error, 0, claim.question.delta)
     return upper if baseline is None else min(upper, _gain_limits(log, claim, baseline)[1])

@@ -52,6 +52,7 @@ class Conclusion:
     reason: str
     gain: float
     lower_bound: float
+    judged: bool  # false if the estimate rests on too little, or was vetoed, to mean anything
     upper_estimate: float | None  # the other end of the interval, which is only approximate
     lift: float | None  # the gain over the baseline's value, where that is plainly above 0
     required: float  # the gain that the lower bound had to exceed

@@ -37,8 +37,9 @@ def personalising(verdict: Conclusion, named: Callable[[str], str]) -> str:
     if not (found := verdict.personalising):
         return ""
     action, word = f"“{named(found.action)}”", "saves" if verdict.is_cost else "gains"
+    allowed = " within your limits" * bool(verdict.finding.guardrails)
     opening = {
-        "rule": f"Yes. Choosing case by case beats the best single action, {action}.",
+        "rule": f"Yes. Choosing case by case beats the best single action{allowed}, {action}.",
         "action": f"No. Giving everyone {action} does better than the rules that were tested.",
         "unclear": f"The log cannot tell. Giving everyone {action} may do just as well.",
     }

@@ -87,6 +87,8 @@ def _figures(verdict: Conclusion) -> list[tuple[str, str, str]]:
     word = "Saving" if verdict.is_cost else "Gain"
     relative = f"{change(verdict.lift, relative=True)}; " if verdict.lift else ""
     how = f"estimated on {finding.episodes:,} episodes"
+    if not verdict.judged and finding.episodes:
+        how += ", and not to be relied on"
     if verdict.confounding:
         relative, how = "", f"at worst, under a hidden factor of {verdict.confounding:g}"
     rows = [

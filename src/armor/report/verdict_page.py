@@ -23,10 +23,11 @@ def page(
     best = verdict.finding
     column = " + ".join(verdict.baseline.action_columns)
     job = "round" if "round" in verdict.record else "improve"
-    # Worst-case figures and a declined test have no interval to put in percent.
-    plain = not (verdict.confounding or best.caveat)
-    base = verdict.baseline_value if verdict.lift is not None and plain else None
-    upper, scale = verdict.upper_estimate if plain else None, 100 / base if base else 1
+    # A worst case has no upper end, and a loss of over 100% would puzzle.
+    base, upper = verdict.baseline_value, None if verdict.confounding else verdict.upper_estimate
+    if verdict.confounding or verdict.lift is None or verdict.lower_bound < -(base or 0):
+        base = None
+    scale = 100 / base if base else 1
     gain, lower = verdict.gain * scale, verdict.lower_bound * scale
     label = "The new policy against today's"
     headline = Interval(label, gain, lower, upper and upper * scale, verdict.adopted)
@@ -47,7 +48,7 @@ def page(
         personalising=phrases.personalising(verdict, partial(_named, column=column)),
         base=base,
         upper=upper,
-        judged=best.episodes > 0 and isfinite(verdict.lower_bound) and not best.caveat,
+        judged=(verdict.judged or verdict.adopted) and isfinite(verdict.lower_bound),
         chart=Chart.of([headline], verdict.required * scale, "%" if base else ""),
         rivals=rivals_of(verdict),
         groups=groups_chart(best.groups),
