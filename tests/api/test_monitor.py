@@ -279,7 +279,7 @@ def test_the_saved_page_prints_the_command_that_repeats_it(command, tmp_path):
     options = ("--guardrail", "complaint", "lower", 0, 1, 0.01, "--return-range", 0, 1)
     assert "WORSE" in command("monitor", log, "--policy", policy, *options, "--out", tmp_path).out
     page = html.unescape((tmp_path / "monitor.html").read_text("utf-8"))
-    assert "The policy harms complaint by more than you allow." in page
+    assert "The policy breaks your limit on complaint." in page
     words = shlex.split(re.search(r"<pre>(.*)</pre>", page, re.S)[1].replace("\\\n", ""))
     saved = json.loads((tmp_path / "monitor.json").read_text())
     assert json.loads(command(*words[1:], "--json").out) == saved

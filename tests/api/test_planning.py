@@ -29,10 +29,10 @@ def pilot(features=False, rows=4000, **reading):
     return armor.read_log(columns, state="x" if features else "segment", **reading)
 
 
-def test_a_large_experiment_has_the_size_of_the_z_test():
+def test_a_large_experiment_has_a_little_over_the_size_of_the_z_test():
     exact = ((Z(0.95) + Z(0.9)) * (0.21**0.5 + (0.305 * 0.695) ** 0.5) / 0.005) ** 2
     size = plan(base_rate=0.3, effect=0.005, power=0.9).episodes
-    assert exact < size < 1.06 * exact
+    assert 1.08 * exact < size < 1.14 * exact
     assert plan(base_rate=0.7, effect=-0.005, power=0.9).episodes == size
     assert plan(base_rate=0.3, effect=0.005, margin=0.0025, power=0.9).episodes > 3.8 * size
 

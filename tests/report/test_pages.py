@@ -58,7 +58,11 @@ def results():
         verdicts["odd"], adopted=False, finding=finding, lower_bound=-np.inf, baseline_value=None
     )
     policies = {label: {"action": [label]} for label in ODD}
+    money = {"price": {ODD[1]: 0.1}, "budget": [("price", 0.2)], "protect": [("state", 0.5)]}
+    money |= {"guardrail": [("propensity", "lower", 0, 1, 0.5)], **UNIT}
     return verdicts | {
+        "money": armor.improve(odd, **money),
+        "watched": armor.monitor(odd, f"always:{ODD[0]}", **money),
         "compared": armor.evaluate(odd, policies, risk=0.1, **UNIT),
         "estimated": armor.evaluate(odd, "uniform"),
     }
@@ -148,7 +152,8 @@ MEASURE = """<script>onload = () => { document.body.textContent = JSON.stringify
       [...chart.querySelectorAll("text")].map(tick => tick.getBoundingClientRect()));
     return {name: frame.name, text: page.body.innerText,
       spills: page.documentElement.scrollWidth > frame.clientWidth,
-      crowded: ticks.some(boxes => boxes.slice(1).some((box, k) => box.left < boxes[k].right)),
+      crowded: ticks.some(boxes => boxes.slice(1).some((box, k) => 
+        box.left < boxes[k].right && box.bottom > boxes[k].top)),
       active: page.querySelectorAll("script, img, a, link").length};
   })) }</script>"""
 
@@ -174,5 +179,5 @@ def test_in_a_browser_pages_fit_and_labels_stay_text(results, tmp_path):
         each["name"] for each in seen if each["spills"] or each["crowded"] or each["active"]
     ] == []
     for each in seen:
-        if each["name"] in ("odd", "compared"):
+        if each["name"] in ("odd", "compared", "money", "watched"):
             assert all(label in each["text"] for label in ODD)

@@ -62,7 +62,7 @@ def plan(
 
     >>> experiment = plan(base_rate=0.04, effect=0.01, actions=["none", "email", "call"])
     >>> experiment.episodes, round(experiment.shares["none"], 2)
-    (21000, 0.39)
+    (23000, 0.39)
     """
     names: Any = actions  # a list serves as well as the command's text
     planning = Planning(

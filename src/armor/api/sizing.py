@@ -13,6 +13,7 @@ from armor.inference.power import Precision
 from armor.report.experiment import Experiment
 
 _EXPLORING = 0.1  # the default floors of all actions together
+_BETTING = 1.08  # the episodes that the bet needs, for each that a normal approximation does
 _POWERS = (0.5, 0.8, 0.9, 0.95)
 
 
@@ -90,7 +91,9 @@ class Planning:
             if not (own and (tested := own.episodes_needed(gap, power))):
                 return None
             whole = 1 + max(0.02, 30 / tested, min(0.11, pilot / tested))  # some set the test up
-            return replace(own, episodes=own.episodes * whole).episodes_needed(gap, power)
+            return replace(own, episodes=own.episodes * whole * _BETTING).episodes_needed(
+                gap, power
+            )
 
         if (episodes := size(precision)) is None:
             problem = f"No log could show that a gain of {effect:g} is above {self.margin:g}."

@@ -14,8 +14,8 @@ TRUE_PROPENSITIES = (
     "The propensities are the true chances with which the logged actions were chosen."
 )
 NO_CONFOUNDER = (
-    "Nothing outside the state columns moved both the action and its outcome. "
-    "No test can check this."
+    "Nothing outside the state columns, and any given to --adjust, moved both the action and its "
+    "outcome. No test can check this."
 )
 MARKOV = (
     "The state columns hold all that matters for what comes next (they are a Markov state), and "

@@ -22,6 +22,7 @@ from armor.models.propensities import Calibration
 from armor.report.accounts import accounts, groups, groups_chart
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
+from armor.report.phrases import outcome_of
 from armor.report.result import Result, scalars
 from armor.report.text import bullets, figure, grid, group, section, text
 
@@ -128,7 +129,8 @@ class Evaluation(Result):
 def headline(result: Evaluation) -> str:
     total = "" if result.steps == result.episodes else "total "
     direction = "; less is better" if result.is_cost else ""
-    return f"Mean {total}{result.outcome}, from {result.episodes:,} episodes{direction}"
+    outcome = outcome_of(result.outcome, result.is_cost, result.record)
+    return f"Mean {total}{outcome}, from {result.episodes:,} episodes{direction}"
 
 
 def conclusions(result: Evaluation) -> list[str]:

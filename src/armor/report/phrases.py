@@ -1,6 +1,7 @@
-"""Sentences about a verdict that the terminal and the page share."""
+"""Wording that the terminal and the pages share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from armor.inference.verdict import Conclusion
 from armor.report.text import rough
@@ -8,11 +9,11 @@ from armor.report.text import rough
 _LARGEST_GAMMA = 100
 
 
-def outcome_of(verdict: Conclusion) -> str:
-    settings = verdict.record.get("settings", {})
+def outcome_of(outcome: str, is_cost: bool, record: Mapping[str, Any]) -> str:
+    settings = record.get("settings", {})
     capped, priced = (settings.get(name) is not None for name in ("cap", "price"))
-    price = " plus price" if verdict.is_cost else " net of price"
-    return "capped " * capped + verdict.outcome + price * priced
+    price = " plus price" if is_cost else " net of price"
+    return "capped " * capped + outcome + price * priced
 
 
 def hidden_bias(verdict: Conclusion) -> str:
@@ -34,7 +35,7 @@ def _fold(gamma: float) -> str:
 
 
 def personalising(verdict: Conclusion, named: Callable[[str], str]) -> str:
-    if not (found := verdict.personalising):
+    if not (found := verdict.personalising) or verdict.confounding:  # worst cases do not compare
         return ""
     action, word = f"“{named(found.action)}”", "saves" if verdict.is_cost else "gains"
     allowed = " within your limits" * bool(verdict.finding.guardrails)

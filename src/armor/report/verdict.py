@@ -85,6 +85,7 @@ def _figures(verdict: Conclusion) -> list[tuple[str, str, str]]:
     finding, old, new = verdict.finding, verdict.baseline_value, verdict.candidate_value
     kind = "holds at any sample size" if verdict.guarantee == "finite-sample" else "approximate"
     word = "Saving" if verdict.is_cost else "Gain"
+    outcome = outcome_of(verdict.outcome, verdict.is_cost, verdict.record)
     relative = f"{change(verdict.lift, relative=True)}; " if verdict.lift else ""
     how = f"estimated on {finding.episodes:,} episodes"
     if not verdict.judged and finding.episodes:
@@ -92,11 +93,7 @@ def _figures(verdict: Conclusion) -> list[tuple[str, str, str]]:
     if verdict.confounding:
         relative, how = "", f"at worst, under a hidden factor of {verdict.confounding:g}"
     rows = [
-        (
-            "Baseline",
-            figure(old),
-            f"{outcome_of(verdict)} per episode, under {verdict.baseline_name}",
-        ),
+        ("Baseline", figure(old), f"{outcome} per episode, under {verdict.baseline_name}"),
         ("Candidate", figure(new), finding.candidate.name),
         (word, figure(verdict.gain, signed=True), relative + how),
         ("Lower bound", bound(verdict.lower_bound), f"δ = {verdict.delta:g}; {kind}"),
@@ -110,5 +107,8 @@ def _figures(verdict: Conclusion) -> list[tuple[str, str, str]]:
 
 
 def _mix(probabilities: Mapping[str, float]) -> str:
-    shown = [f"{action} {chance:.0%}" for action, chance in probabilities.items()]
+    shown = [
+        f"{action}{':' * action[-1:].isdigit()} {chance:.0%}"
+        for action, chance in probabilities.items()
+    ]
     return ", ".join(shown[:_ACTIONS_SHOWN]) + (", …" if len(shown) > _ACTIONS_SHOWN else "")

@@ -43,7 +43,7 @@ def page(
         why=why.replace(" candidate", " new policy").replace("the baseline", "today's"),
         advice=advice,
         word="saving" if verdict.is_cost else "gain",
-        outcome=phrases.outcome_of(verdict),
+        outcome=phrases.outcome_of(verdict.outcome, verdict.is_cost, verdict.record),
         hidden_bias=phrases.hidden_bias(verdict),
         personalising=phrases.personalising(verdict, partial(_named, column=column)),
         base=base,

@@ -15,6 +15,7 @@ from armor.inference.finding import GroupGain, Kind, Share
 from armor.report import accounts
 from armor.report.charts import Chart, Interval
 from armor.report.pages import command_of, rendered
+from armor.report.phrases import outcome_of
 from armor.report.result import Result, scalars
 from armor.report.text import bullets, figure, grid, group, section, text
 from armor.result import NOT_JSON
@@ -44,7 +45,10 @@ class WatchedGuardrail:
 
     @property
     def subject(self) -> str:
-        kinds = {"budget": "the budget for {}", "protect": "the worst group by {}"}
+        kinds = {
+            "budget": "spend" if self.column == "price" else "uses of {}",
+            "protect": "the worst group by {}",
+        }
         return kinds.get(self.kind, "{}").format(self.column)
 
     @property
@@ -94,20 +98,22 @@ class Watch(Result):
             (drafts / facts.name).write_text(json.dumps(self.to_dict(), indent=2) + "\n", "utf-8")
             (drafts / page.name).write_text(self._repr_html_(whole=True), "utf-8")
 
+    @property
+    def _outcome(self) -> str:
+        return outcome_of(self.outcome, self.is_cost, self.record)
+
     def _sentence(self, rival: str) -> str:
         if broken := [each.subject for each in self.guardrails if each.status == "broken"]:
-            return f"The policy harms {' and '.join(broken)} by more than you allow."
+            return f"The policy breaks your limit on {' and '.join(broken)}."
         if self.status != "not yet known":
-            held = ", and every guardrail holds" * (
-                self.status == "better" and bool(self.guardrails)
-            )
+            held = ", and every limit holds" if self.status == "better" and self.guardrails else ""
             return f"The policy is {self.status} than {rival}{held}."
         if self.lower_bound > 0:
-            return f"The policy beats {rival} on {self.outcome}, but a guardrail is still in doubt."
+            return f"The policy beats {rival} on {self.outcome}, but a limit is still in doubt."
         return f"The log does not yet tell the policy from {rival}."
 
     def __rich__(self) -> RenderableType:
-        note = f"{self.outcome} per episode, over {self.episodes:,} episodes"
+        note = f"{self._outcome} per episode, over {self.episodes:,} episodes"
         figures = [
             ("Saving" if self.is_cost else "Gain", figure(self.gain, signed=True), note),
             (
@@ -117,10 +123,9 @@ class Watch(Result):
             ),
         ]
         for each in self.guardrails:
-            what = "the spend on" if each.kind == "budget" else "the improvement in"
-            subject = each.column if each.kind == "budget" else each.subject
             (_, lower, upper, limit), title = each.shown, _TITLES[each.kind]
-            words = f"{what} {subject}; the limit of {limit:g}"
+            what = "the improvement in " * (each.kind != "budget")
+            words = f"{what}{each.subject}; the limit of {limit:g}"
             state = {"holds": "holds", "broken": "is broken"}.get(each.status, "is in doubt")
             figures.append((title, _between(lower, upper), f"{words} {state}"))
         return group(
@@ -140,6 +145,7 @@ class Watch(Result):
             "watch.html",
             whole=whole,
             watch=self,
+            outcome=self._outcome,
             sentence=self._sentence("the baseline"),
             word="saving" if self.is_cost else "gain",
             # A percentage of a baseline that is itself in doubt would mislead.
@@ -158,12 +164,12 @@ class Watch(Result):
         return [own | {"required": 0.0}, *map(scalars, self.guardrails)]
 
     def _chart(self) -> Chart:
-        intervals = [
-            Interval(row["column"], row["gain"], *ends, good=ends[0] > row["required"])
-            for row in self._rows()
-            for ends in [(row["lower_bound"], row["upper_bound"])]
-        ]
-        return Chart.of(intervals, 0.0, "improvement per episode")
+        """The guardrails have units of their own, and are left out."""
+        own = Interval(
+            self._outcome, self.gain, self.lower_bound, self.upper_bound, self.lower_bound > 0
+        )
+        groups = accounts.groups_chart(self.groups).intervals
+        return Chart.of([own, *groups], 0.0, "improvement per episode")
 
 
 def _between(lower: float, upper: float) -> str:
