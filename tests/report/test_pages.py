@@ -152,7 +152,7 @@ MEASURE = """<script>onload = () => { document.body.textContent = JSON.stringify
       [...chart.querySelectorAll("text")].map(tick => tick.getBoundingClientRect()));
     return {name: frame.name, text: page.body.innerText,
       spills: page.documentElement.scrollWidth > frame.clientWidth,
-      crowded: ticks.some(boxes => boxes.slice(1).some((box, k) => 
+      crowded: ticks.some(boxes => boxes.slice(1).some((box, k) =>
         box.left < boxes[k].right && box.bottom > boxes[k].top)),
       active: page.querySelectorAll("script, img, a, link").length};
   })) }</script>"""
