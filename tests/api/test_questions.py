@@ -409,3 +409,14 @@ def test_a_group_that_the_action_moves_is_refused():
     frame["opened"] = coin(rng, np.where(frame.action == "B", 0.6, 0.3))
     with pytest.raises(DesignError, match="the action seems to move it"):
         armor.improve(armor.read_log(frame), by="opened", **UNIT)
+
+
+@pytest.mark.parametrize("test", [None, "cut"])
+def test_a_group_is_not_protected_by_its_own_wrong_propensities(test):
+    """Among the few, B loses 0.02, and is taken a tenth more often than the log says."""
+    rng = np.random.default_rng(0)
+    few = np.arange(24_000) < 4000
+    b = coin(rng, np.where(few, 0.55, 0.5))
+    log = armor.read_log(trial(rng, b, np.where(few, 0.95 - 0.02 * b, 0.3 + 0.3 * b), few=few))
+    verdict = armor.improve(log, protect=[("few", 0.01)], test=test, **B_OVER_A, **UNIT)
+    assert (verdict.adopted, "weights that average" in verdict.finding.veto) == (False, True)

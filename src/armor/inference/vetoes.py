@@ -6,8 +6,10 @@ approximate. It never leads to another test.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf, sqrt
 from statistics import NormalDist
 
@@ -17,10 +19,12 @@ from armor.errors import DesignError
 from armor.estimators.weights import logged_propensity, step_ratios
 from armor.inference.claim import Claim
 from armor.inference.finding import Finding, Guarded, best_of
+from armor.inference.groups import Protection, is_unchanged
 from armor.inference.plan import Plan
 from armor.inference.scoring import forecast_of
 from armor.kernel.arrays import Floats, Ints, run_sums
 from armor.kernel.scores import episode_weights
+from armor.logs.groups import members
 from armor.logs.log import Log
 from armor.logs.logger_guess import guess_logger
 from armor.logs.periods import PERIODS, Periods
@@ -62,6 +66,11 @@ def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -
             if passes:
                 sums.check_weights(log)
             bound, why = sums.lowered(bound, found.gain, best.delta, centred=found.centred)
+            if passes and isinstance(claim, Protection):
+                # No test centres on a group's own mean, so the score that does must bear it out.
+                each = opinion.by_group(sequence.episodes, claim.grouping)
+                lowered = (e.lowered(bound, inf, best.delta, centred=False) for e in each)
+                bound, why = min([(bound, why), *lowered])
             if found.lower_bound > claim.required >= bound:
                 veto = veto or _FLATTERED.format(why)
             if passes and _follows_a_changing_logger(log, claim):
@@ -126,10 +135,22 @@ class SecondOpinion:
         return cls(policy, claim, forecast, Periods.of(log), rounding, table)
 
     def sums(self, log: Log | Shards) -> Sums:
-        parts = list(over_chunks(log, self._sums, "Checking the result"))
-        return Sums({name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]})
+        return Sums.of(list(over_chunks(log, self._sums, "Checking the result")))
 
-    def _sums(self, log: Log, _: int) -> dict[str, Floats]:
+    def by_group(self, log: Log | Shards, column: str) -> list[Sums]:
+        """For each group in which the policy is not the baseline."""
+        parts = defaultdict(list)
+        for chunk in over_chunks(log, partial(self._group_sums, column), "Checking the groups"):
+            for label, sums in chunk:
+                parts[label].append(sums)
+        return [Sums.of(own) for own in parts.values()]
+
+    def _group_sums(self, column: str, log: Log, _: int) -> list[tuple[str, dict[str, Floats]]]:
+        left = partial(is_unchanged, self.policy, self.claim.baseline, column)
+        parts = ((label, part) for label, part in members(log, column) if not left(label))
+        return [(label, self._sums(part, 0, recentred=True)) for label, part in parts]
+
+    def _sums(self, log: Log, _: int, *, recentred: bool = False) -> dict[str, Floats]:
         claim = self.claim
         log = claim.view(log, self.policy)
         returns, valued = claim.question.returns(log), claim.benchmark is not None
@@ -138,6 +159,8 @@ class SecondOpinion:
         ratios = [step_ratios(log, each) for each in (self.policy, claim.baseline)[: 2 - valued]]
         weights = [episode_weights(each, log.offsets) for each in ratios]
         excess, residual = weights[0] - (1 if valued else weights[1]), returns - guess
+        if recentred:
+            residual = residual - np.average(residual, weights=shares_of(log) + 1e-300)
         score = excess * residual + (returns - (claim.benchmark or 0)) * valued
         # True propensities may be larger by their rounding.
         shrink = episode_weights(1 / (1 + self.rounding / logged_propensity(log)), log.offsets)
@@ -192,6 +215,10 @@ class Sums:
     """A second opinion's sums over the test episodes."""
 
     sums: dict[str, Floats]
+
+    @classmethod
+    def of(cls, parts: Sequence[dict[str, Floats]]) -> Sums:
+        return cls({name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]})
 
     def _mean(self, place: int) -> tuple[float, float]:
         """Per episode, with its error: 1 is the score, 2 the return, 3 and 4 the weights."""

@@ -7,7 +7,7 @@ tell the search what to look for next (column generation; Dantzig and Wolfe, 196
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ _QUICK_ROUNDS, _SLOW_ROUNDS = 12, 4  # a slow one fits the search again
 _CONVERGED = 0.003  # of the gain
 _ALMOST = 0.985  # of a mixture's gain, for one policy to be preferred
 _FORBIDDING = 300  # times the largest gain: the price of exceeding a limit by its own size
+
+Gate = Callable[[Policy], Policy]
 
 
 class _Option(NamedTuple):
@@ -80,7 +82,6 @@ class Steering:
     name: str
     limits: Limits
     reward: FittedTest
-    _gains: dict[Policy, float] = field(default_factory=dict)
 
     def __call__(self, task: Task) -> list[Proposal]:
         limits = self.limits
@@ -172,9 +173,6 @@ class Steering:
             else:
                 policy = mixture(safest.policy, policy, 1 - kept)
         return policy
-
-
-Gate = Callable[[Policy], Policy]
 
 
 def _total(options: Sequence[_Option], shares: Floats) -> float:
