@@ -420,3 +420,14 @@ def test_a_group_is_not_protected_by_its_own_wrong_propensities(test):
     log = armor.read_log(trial(rng, b, np.where(few, 0.95 - 0.02 * b, 0.3 + 0.3 * b), few=few))
     verdict = armor.improve(log, protect=[("few", 0.01)], test=test, **B_OVER_A, **UNIT)
     assert (verdict.adopted, "weights that average" in verdict.finding.veto) == (False, True)
+
+
+def test_a_search_gets_adjusting_columns_and_its_policy_does_not():
+    seen = []
+
+    def search(task):
+        seen.append((task.log.adjust.names, task.log.source.has("w")))
+        return "always:B"
+
+    armor.improve(armor.read_log(sampled(200), state="x", adjust="W"), search=search, **UNIT)
+    assert seen == [(("W",), False)]

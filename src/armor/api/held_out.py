@@ -28,6 +28,7 @@ from armor.search.mixtures import mixtures
 from armor.search.registry import named_search, suitable, train_share
 from armor.search.steering import affordable, steered
 from armor.search.task import Task
+from armor.tables.labels import folded
 
 TRAIN_SHARE = 0.4
 _MARKOV_TRAIN_SHARE = 0.5  # that test needs fewer episodes
@@ -143,9 +144,10 @@ class Planner:
 
     @property
     def _every_column(self) -> list[str]:
-        names = self._columns
-        for name in filter(None, self.log.source.names):
+        names, source = self._columns, self.log.source
+        hidden = {*map(folded, self.log.adjust.names)} if self.log.adjust else set()
+        for name in (name for name in source.names if name and folded(name) not in hidden):
             with suppress(InputError):
-                self.log.source.column(name)
+                source.column(name)
                 names.append(name)
         return names

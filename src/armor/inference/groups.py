@@ -80,7 +80,10 @@ class GroupTest:
         return cls(make(train, claim), claim, claim.grouping, groups_of(train, claim.grouping)[1])
 
     def assumptions(self) -> tuple[str, ...]:
-        return (f"A value of {self.column} that the log lacks is not among the protected groups.",)
+        return (
+            f"A value of {self.column} that the log lacks is protected only if the policy leaves "
+            "it to the baseline.",
+        )
 
     def each(self, policy: Policy, log: Log) -> dict[str, Evidence]:
         return {
