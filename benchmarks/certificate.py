@@ -1,4 +1,4 @@
-"""What the certificate delivers: the table of docs/certificate.md."""
+"""What the certificate delivers by itself."""
 
 import os
 from dataclasses import replace
@@ -36,14 +36,14 @@ def random_logger(seed):
 def gains(*, logs: int = 100, first_seed: int = 1000):
     """The share of the possible gain that the certificate delivers, with all of δ."""
     cases = {
-        "random MDP, half-optimal baseline": (random_mdp, (3000, 10_000, 30_000, 100_000), logs),
-        "random MDP, random baseline": (random_logger, (3000, 10_000, 100_000), logs // 4),
+        "random MDP, half-optimal baseline": (random_mdp, (3000, 10_000, 30_000), logs),
+        "random MDP, random baseline": (random_logger, (3000, 10_000), logs // 4),
         "marketing": (lambda _: marketing(), (20_000, 200_000), logs // 4),
         "gridworld, uniform baseline": (lambda _: gridworld(0), (1000, 10_000), logs // 4),
     }
     if folder := os.environ.get("ARMOR_DATA"):
         sepsis = icu_sepsis(Path(folder, "data/icu-sepsis/dynamics.npz"))
-        cases["ICU-Sepsis"] = (lambda _: sepsis, (100_000,), 3)
+        cases["ICU-Sepsis"] = (lambda _: sepsis, (100_000,), 2)
     rows = []
     for name, (make, sizes, runs) in cases.items():
         for size in sizes:

@@ -1,6 +1,6 @@
 """How much our defaults gain, and how often they adopt falsely, beside the published methods.
 
-    ARMOR_DATA=... python -m benchmarks.improvement [PART ...] [--cache DIR] [--charts docs/img]
+    ARMOR_DATA=... python -m benchmarks.improvement [PART ...] [--logs N] [--cache DIR]
 
 With a cache, an interrupted run resumes. Delete a method's files from it when that method changes.
 """
@@ -9,7 +9,7 @@ import json
 import re
 import sys
 from argparse import ArgumentParser
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -38,6 +38,7 @@ def trials_of(cell, cache):
 def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default, all")
+    parser.add_argument("--logs", type=int, default=1000, help="the most logs in a cell")
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--charts", type=Path, help="the folder for the charts")
     parser.add_argument("--only", help="just fill the cache, for cells whose name has this pattern")
@@ -47,6 +48,7 @@ def main():
         cache.mkdir(parents=True, exist_ok=True)
         for part in given.parts or PARTS:
             cells = [cell for cell in PARTS[part]() if re.search(given.only or "", cell.name)]
+            cells = [replace(cell, logs=min(cell.logs, given.logs)) for cell in cells]
             results = {cell: trials_of(cell, cache) for cell in cells}
             if not given.only:
                 from benchmarks.improvement_report import REPORTS

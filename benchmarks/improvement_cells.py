@@ -35,8 +35,8 @@ ALL_METHODS = {
 }
 OUR_TESTS = ("default", "approximate", "markov-approximate", "markov")
 ALONE_SIZES = {
-    "icu-sepsis": {1000: 20, 3000: 20, 10_000: 20, 30_000: 10, 100_000: 6},
-    "spibb-mdp": dict.fromkeys((10, 20, 50, 100, 200, 500, 1000, 2000), 100),
+    "icu-sepsis": {1000: 10, 10_000: 10, 100_000: 3},
+    "spibb-mdp": dict.fromkeys((10, 50, 200, 2000), 100),
 }
 
 
@@ -127,34 +127,29 @@ def _each(logs, *sizes):
 
 def power():
     """Sizes lie about where each method starts to adopt. Dearer cells have fewer logs."""
-    lecture = (10_000, 30_000, 60_000, 100_000)
     marketing = {
-        "default": _each(40, 500, 1000, 2000, 4000) | _each(10, *lecture),
-        "hcpi-cut": _each(20, *lecture),
-        "hcpi-bca": _each(20, 1000, 2000, 4000) | _each(10, *lecture),
-        "hcpi-k-fold-cut": _each(20, 4000) | _each(10, *lecture),
-        "hcpi-k-fold-bca": _each(20, 1000, 2000, 4000) | _each(10, *lecture),
-        "our-search-cut": _each(20, 4000, 10_000, 30_000),
-        "our-search-bca": _each(20, 500, 1000, 2000, 4000),
+        "default": _each(40, 500, 1000, 2000, 10_000, 30_000),
+        "our-search-cut": _each(20, 2000, 10_000),
+        "our-search-bca": _each(20, 500, 1000, 2000),
+        "hcpi-cut": _each(20, 10_000, 30_000, 60_000),
+        "hcpi-k-fold-cut": _each(20, 2000, 10_000, 30_000),
+        "hcpi-k-fold-bca": _each(20, 1000, 2000, 10_000),
     }
     gridworld = {
-        "default": _each(20, 250, 500, 1000, 2000, 4000),
-        "hcpi-cut": _each(10, 4000, 16_000),
-        "hcpi-bca": _each(20, 250, 500, 1000, 2000, 4000),
-        "hcpi-k-fold-cut": _each(10, 4000, 16_000),
-        "hcpi-k-fold-bca": _each(20, 250, 500, 1000, 2000, 4000),
-        "our-search-cut": _each(10, 4000, 16_000),
-        "our-search-bca": _each(20, 250, 500, 1000, 2000),
+        "default": _each(20, 250, 500, 1000, 2000),
+        "our-search-cut": _each(10, 4000),
+        "our-search-bca": _each(20, 1000, 4000),
+        "hcpi-cut": _each(10, 4000),
+        "hcpi-k-fold-cut": _each(10, 4000),
+        "hcpi-k-fold-bca": _each(10, 4000),
     }
     sepsis = {
-        "default": _each(12, 5000, 10_000, 20_000) | _each(10, 50_000, 100_000),
-        "markov-approximate": _each(10, 20_000, 100_000),
-        "hcpi-cut": _each(6, 100_000),
-        "hcpi-bca": _each(6, 20_000, 100_000),
-        "hcpi-k-fold-cut": _each(6, 100_000),
-        "hcpi-k-fold-bca": _each(6, 20_000, 50_000, 100_000),
-        "our-search-cut": _each(6, 50_000, 100_000),
-        "our-search-bca": _each(8, 10_000, 20_000, 50_000),
+        "default": _each(12, 5000, 10_000, 20_000, 50_000),
+        "our-search-cut": _each(6, 50_000),
+        "our-search-bca": _each(6, 20_000, 50_000),
+        "hcpi-cut": _each(4, 50_000),
+        "hcpi-k-fold-cut": _each(4, 50_000),
+        "hcpi-k-fold-bca": _each(4, 50_000),
     }
     plans = {"icu-sepsis": sepsis, "marketing": marketing, "gridworld": gridworld}
     return [cell for name, plan in plans.items() for cell in _grid(name, plan)]

@@ -10,14 +10,6 @@ from armor.api.audit import Tally
 from benchmarks.improvement_cells import SPIBBS, domain
 from benchmarks.processes import print_table
 
-LECTURE = {
-    "hcpi-cut": "None, CUT",
-    "hcpi-bca": "None, BCa",
-    "hcpi-k-fold-cut": "k-fold, CUT",
-    "hcpi-k-fold-bca": "k-fold, BCa",
-    "default": "ARMOR's default",
-}
-
 
 def tally(cell, trials):
     return Tally.of(trials, 0, domain=cell.domain, method=cell.method, episodes=cell.episodes)
@@ -32,7 +24,7 @@ def nested(results):
 
 
 def table(title, header, rows):
-    print(f"\n{title}\n")
+    print(f"{title}:\n")
     print_table(header, rows)
 
 
@@ -66,55 +58,43 @@ def power(results, charts):
         [method, *(half_way(methods[method]) for methods in domains.values())]
         for method in domains["marketing"]
     ]
-    table("Episodes to adopt in half the logs", ["Method", *domains], rows)
-    for name, methods in domains.items():
-        sizes = sorted({one.episodes for tallies in methods.values() for one in tallies})
-        rows = []
-        for method, tallies in methods.items():
-            entries = {
-                one.episodes: f"{one.adopted_share * one.trials:.0f}/{one.trials}, "
-                f"{one.mean_gain:.3g}" + "*" * one.false_adoptions
-                for one in tallies
-            }
-            rows.append([method, *(entries.get(size, "") for size in sizes)])
-        title = f"{name}: logs adopted, mean true gain; * is a false adoption"
-        table(title, ["Method", *(f"{size:,}" for size in sizes)], rows)
+    table("Episodes at which half the logs adopt", ["Method", *domains], rows)
+    rows = [
+        [name, f"{one.episodes:,}", f"{one.adopted_share * one.trials:.0f} of {one.trials}", share]
+        for name, methods in domains.items()
+        for one in methods["default"][-1:]
+        for share in [f"{one.mean_gain / (domain(name).best_value - domain(name).value()):.0%}"]
+    ]
+    table("The default, on the largest logs", ["Domain", "Episodes", "Adopted", "Gain"], rows)
     if charts:
         measures = {"adopted_share": "share of logs adopted", "mean_gain": "mean true gain"}
         curves(domains, measures, charts / "power.svg")
-        lecture_chart(domains["marketing"], charts / "marketing.svg")
 
 
 def alone(results, charts):
-    shown = {}
+    rows = []
     for name, methods in nested(results).items():
-        ours = methods["armor-alone"]
         single = max(SPIBBS, key=lambda method: sum(one.mean_gain for one in methods[method]))
-        rows = []
-        for place, own in enumerate(ours):
-            rivals = [methods[method][place] for method in SPIBBS]
+        for place, own in enumerate(methods["armor-alone"]):
+            rival, rivals = methods[single][place], [methods[method][place] for method in SPIBBS]
             pairs = [
                 (own.mean_gain, own.worst_gain),
-                (methods[single][place].mean_gain, methods[single][place].worst_gain),
+                (rival.mean_gain, rival.worst_gain),
                 (max(one.mean_gain for one in rivals), max(one.worst_gain for one in rivals)),
             ]
             figures = (f"{mean:.3f} / {worst:.3f}" for mean, worst in pairs)
-            rows.append([f"{own.episodes:,}", str(own.trials), *figures])
-        header = ["Episodes", "Logs", "ARMOR", single, "Best SPIBB for each figure"]
-        table(f"{name}: mean gain / worst 5%", header, rows)
-        shown[name] = {"armor-alone": ours, "best single SPIBB setting": methods[single]}
-    if charts:
-        measures = {"mean_gain": "mean gain", "worst_gain": "worst 5%"}
-        curves(shown, measures, charts / "search-alone.svg")
+            rows.append([name, f"{own.episodes:,}", str(own.trials), *figures])
+    header = ["Domain", "Episodes", "Logs", "ARMOR", "Best SPIBB setting", "Best for each figure"]
+    table("Mean gain / mean of the worst 5% of logs", header, rows)
 
 
 def one_step(results, charts):
     (voters,), (features,) = (methods["default"] for methods in nested(results).values())
     possible = domain("features").best_value - domain("features").value()
-    print(f"\nVoters: adopted in {voters.adopted_share:.1%} of {voters.trials} subsamples")
+    print(f"- Voters: adopted in {voters.adopted_share:.0%} of {voters.trials} subsamples.")
     print(
-        f"Features: {features.mean_gain / possible:.1%} of the possible gain in {features.trials} "
-        f"logs, and {features.worst_gain / possible:.1%} in the worst 5%"
+        f"- `features`: {features.mean_gain / possible:.0%} of the possible gain in "
+        f"{features.trials} logs, and {features.worst_gain / possible:.0%} in the worst 5%."
     )
 
 
@@ -137,24 +117,6 @@ def curves(domains, measures, path):
         column[0].set_title(name)
         column[-1].set_xlabel("episodes")
     page.legend(lines.values(), lines, loc="outside lower center", ncols=4, frameon=False)
-    save(page, path)
-
-
-def lecture_chart(methods, path):
-    shop, sizes = domain("marketing"), [one.episodes for one in methods["hcpi-cut"]]
-    page = Figure(figsize=(8, 4), layout="constrained")
-    panel = page.subplots()
-    for place, (method, label) in enumerate(LECTURE.items()):
-        gains = [one.mean_gain for one in methods[method] if one.episodes in sizes]
-        across = np.arange(len(sizes)) + 0.17 * (place - 2)
-        color = "C0" if method == "default" else f"C{place + 1}"
-        panel.bar(across, gains, 0.16, bottom=shop.value(), label=label, color=color)
-    for value, name in ((shop.value(), "logger"), (shop.best_value, "optimum")):
-        panel.axhline(value, color="black", linestyle="--", linewidth=1)
-        panel.text(1.01, value, name, transform=panel.get_yaxis_transform(), va="center")
-    panel.set_xticks(range(len(sizes)), [f"{size:,}" for size in sizes])
-    panel.set(xlabel="episodes", ylabel="purchases per visitor", ylim=(0.28, 0.46))
-    page.legend(loc="outside lower center", ncols=5, frameon=False)
     save(page, path)
 
 

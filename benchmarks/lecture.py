@@ -1,12 +1,12 @@
 """Redraws the results of Brunskill's lecture on batch RL (Stanford CS234, 2019, lecture 15).
 
-Prints the tables of docs/estimators.md and docs/bounds.md, and writes their figure.
+python -m benchmarks.lecture estimators|bounds [--trials N]
 """
 
 from pathlib import Path
 
 import numpy as np
-from cyclopts import run
+from cyclopts import App
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
@@ -23,6 +23,8 @@ SIZES = 2 ** np.arange(2, 13)
 ESTIMATORS = ("is", "pdis", "wis", "cwpdis", "am", "dr", "wdr", "magic")
 DELTA = 0.05
 
+app = App()
+
 
 def squared_errors(domain, policy, trials):
     """Sizes × estimators. Every log has a seed of its own."""
@@ -34,14 +36,9 @@ def squared_errors(domain, policy, trials):
     return ((errors - domain.value(policy)) ** 2).mean(axis=1)
 
 
-def episodes_needed(errors, target):
-    """The least size tried from which the error stays within the target."""
-    above = np.flatnonzero(errors > target)
-    first = above[-1] + 1 if len(above) else 0
-    return f"{SIZES[first]:,}" if first < len(SIZES) else f"over {SIZES[-1]:,}"
-
-
-def estimators(trials, figure_path):
+@app.command
+def estimators(*, trials: int = 100, figure: Path = Path("docs/img/estimators.svg")):
+    """Errors over this many logs of each size."""
     world = gridworld()
     cases = {
         "Gridworld": (world, world.policy(gridworld_table(2))),
@@ -51,16 +48,10 @@ def estimators(trials, figure_path):
     }
     errors = {name: squared_errors(*case, trials) for name, case in cases.items()}
     at = SIZES.tolist().index(1024)
-    print(f"Mean squared error from 1,024 episodes, over {trials} logs")
+    print(f"Mean squared error from 1,024 episodes, over {trials} logs:\n")
     rows = [[name, *(f"{error:.2g}" for error in each[at])] for name, each in errors.items()]
     print_table(["", *ESTIMATORS], rows)
-    print("Episodes needed to match the error of IS from 4,096")
-    rows = [
-        [name, *(episodes_needed(column, each[-1, 0]) for column in each.T)]
-        for name, each in errors.items()
-    ]
-    print_table(["", *ESTIMATORS], rows)
-    draw(errors, figure_path)
+    draw(errors, figure)
 
 
 def draw(errors, path):
@@ -79,7 +70,7 @@ def draw(errors, path):
         figure.savefig(path, metadata={"Date": None})
 
 
-def mountain_car_table(logs):
+def mountain_car_column(logs):
     car = mountain_car()
     policy = natural_gradient_step(car)
     steps, truth = car.horizon, 1 + car.value(policy) / car.horizon
@@ -98,15 +89,16 @@ def mountain_car_table(logs):
         # Each end of `evaluate`'s interval takes half of its delta.
         default = armor.evaluate(log, policy, delta=2 * DELTA, **car.declared).policies[0]
         bounds["default"].append(1 + default.lower_bound / steps)
-    print(f"Mountain car: truth {truth:.4f}, largest possible score {ceiling:.3g}, ", end="")
-    print(f"largest seen {np.median(largest):.0f} (median), mean of {logs} logs")
-    gap = truth - np.mean(bounds["cut"])
-    rows = []
-    for name, each in bounds.items():
-        mean, misses = np.mean(each), np.sum(np.array(each) > truth)
-        shown = f"{mean:.4f}" if mean > 0 else f"{mean:,.0f}"
-        rows.append([name, shown, f"{(truth - mean) / gap:,.2f}", misses])
-    print_table(["Bound", "Mean lower bound", "Distance to the truth, over CUT's", "Misses"], rows)
+    print(
+        f"Mountain car has {logs} logs and a true value of {truth:.4f}. A score could reach "
+        f"{ceiling:.1e},\nthough a log's largest is about {np.median(largest):.0f}.\n"
+    )
+    return {name: entry(each, truth, digits=4) for name, each in bounds.items()}
+
+
+def entry(bounds, truth, digits=3):
+    mean, misses = np.mean(bounds), np.mean(np.array(bounds) > truth)
+    return f"{mean:,.{digits if mean > -1 else 0}f} ({misses:.1%})"
 
 
 def weighted_coins(rng, size):
@@ -121,25 +113,23 @@ def coverage(trials):
         "Heavy tail 0.7, n = 200": (lambda rng: weighted_coins(rng, 200), 0.7, 1.4**10),
         "Heavy tail 0.7, n = 2,000": (lambda rng: weighted_coins(rng, 2000), 0.7, 1.4**10),
     }
-    rows = [[name] for name in BOUNDS]
-    for sample, mean, ceiling in cases.values():
+    columns = {title: {} for title in cases}
+    for title, (sample, mean, ceiling) in cases.items():
         samples = [sample(np.random.default_rng(seed)) for seed in range(trials)]
         limits = {"floor": 0, "ceiling": ceiling, "mean_range": (0, 1), "delta": DELTA}
-        for row, method in zip(rows, BOUNDS.values(), strict=True):
-            bounds = np.array(
-                [method.lower(each, **limits, seed=trials + i) for i, each in enumerate(samples)]
-            )
-            row.append(f"{bounds.mean():.3f} ({np.mean(bounds > mean):.1%})")
-    print(f"Mean lower bound (share of misses) over {trials} samples")
-    print_table(["Bound", *cases], rows)
+        for name, method in BOUNDS.items():
+            found = [method.lower(x, **limits, seed=trials + i) for i, x in enumerate(samples)]
+            columns[title][name] = entry(found, mean)
+    return columns
 
 
-def main(*, trials: int = 100, figure: Path = Path("docs/img/estimators.svg")):
-    """`trials` logs for each size; a fifth as many of mountain car; ten times as many samples."""
-    mountain_car_table(max(1, trials // 5))
-    estimators(trials, figure)
-    coverage(10 * trials)
+@app.command
+def bounds(*, trials: int = 1000):
+    """Coverage over this many samples, and tightness on a fiftieth as many logs of mountain car."""
+    cars, columns = mountain_car_column(max(1, trials // 50)), coverage(trials)
+    rows = [[name, *(each.get(name, "") for each in columns.values()), cars[name]] for name in cars]
+    print_table(["Bound", *columns, "Mountain car"], rows)
 
 
 if __name__ == "__main__":
-    run(main)
+    app()

@@ -1,4 +1,4 @@
-"""Checks the ARMOR paper's theorems on random finite classes, for the tables of docs/armor.md."""
+"""Checks the ARMOR paper's theorems on random finite classes."""
 
 from dataclasses import dataclass
 
@@ -178,7 +178,11 @@ def main(*, logs: int = 1000, seed: int = 1):
     worse, better, gain = robust_improvement(logs, seed)
     print_table(
         ["α ÷ threshold", *FACTORS],
-        [["worse", *worse / logs], ["better", *better / logs], ["mean gain", *gain.round(3)]],
+        [
+            ["worse", *(worse / logs).round(3)],
+            ["better", *(better / logs).round(3)],
+            ["mean gain", *gain.round(3)],
+        ],
     )
 
     sizes = (30, 300, 3000, 30_000)
@@ -193,20 +197,19 @@ def main(*, logs: int = 1000, seed: int = 1):
     print_table(
         ["rows n", *sizes], [[name, *(f"{x:.2g}" for x in row)] for name, row in rows.items()]
     )
-    print(
-        f"Concentrability ÷ density ratio: at most {concentrability_shares(logs, seed).max():.2f}"
-    )
+    largest = concentrability_shares(logs, seed).max()
+    print(f"Concentrability was at most {largest:.2f} of the largest density ratio.")
 
-    rng = np.random.default_rng(seed)
-    for name, instances, policy_class in (
-        ("deterministic", logs // 4, {"policies": POLICIES}),
-        ("mixtures", logs // 4, {"policies": POLICIES, "mix": True}),
-        ("all Markov", logs // 50, {}),
+    rng, answers = np.random.default_rng(seed), []
+    for instances, policy_class in (
+        (logs // 4, {"policies": POLICIES}),
+        (logs // 4, {"policies": POLICIES, "mix": True}),
+        (logs // 50, {}),
     ):
         checks = [fixed_points(rng, **policy_class).values() for _ in range(instances)]
-        answers = [answer for check in checks for answer in check]
-        print(name, {answer: answers.count(answer) for answer in (True, False, None)}, flush=True)
-    print(six_arms()[1], off_the_data(seed), sep="\n")
+        answers += [answer for check in checks for answer in check]
+    passed, failed, undecided = map(answers.count, (True, False, None))
+    print(f"Checks of fixed points: {passed:,} passed, {failed} failed, {undecided} undecided.")
 
 
 if __name__ == "__main__":

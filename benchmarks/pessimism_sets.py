@@ -210,13 +210,13 @@ def main(*, worlds: int = 20, steps: int = 2000, seed: int = 1):
         met = [pair for _ in range(worlds) for pair in walks(rng, kind, steps)]
         room = np.array([[least[0] - b.gain, np.nanmin(least - b.by_state)] for b, least in met])
         print(
-            f"{kind}: {len(room)} walks, {(room < -1e-9).any(axis=1).sum()} went below the bound; "
+            f"- {kind}: {len(room)} walks, {(room < -1e-9).any(axis=1).sum()} below the bound; "
             f"median room {np.median(room[:, 0]):.3f}, least {room[:, 0].min():.5f}",
             flush=True,
         )
     room = np.diff([brute_force(rng, 11) for _ in range(10 * worlds)])
     print(
-        f"grid: {len(room)} problems, {(room < 0).sum()} below the bound; "
+        f"- grid: {len(room)} problems, {(room < 0).sum()} below the bound; "
         f"median room {np.median(room):.3f}, least {room.min():.5f}"
     )
 
