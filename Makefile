@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test docs
 
 demo: .venv/.product
 	$(BIN)/armor demo
@@ -13,6 +13,9 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
+docs: .venv/.docs
+	$(BIN)/zensical build --clean --strict
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -20,6 +23,6 @@ $(BIN)/python:
 	$(BIN)/pip install -q -e .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[dev]"
+.venv/.dev .venv/.docs: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
