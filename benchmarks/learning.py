@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from cyclopts import App
-from learning_worlds import ONE_STEP, Lifecycle
-from processes import measured, print_table
 
 import armor
 from armor.domains.features import HOSTILE_FEATURES
+from benchmarks.learning_worlds import ONE_STEP, Lifecycle
+from benchmarks.processes import measured, print_table
 
 app = App()
 LIFECYCLE = Lifecycle()

@@ -22,6 +22,7 @@ _MOST_ACTIONS = 6  # that get a model of their own
 _PERIODS = 6
 _MOST_FEATURES, _MOST_BENT, _MOST_PAIRED = 30, 8, 4
 _KNOTS = (0.4, 0.1, 0.75, 0.92, 0.99)  # quantiles; the plainer basis has only the first
+_RARE = 0.02  # of the steps
 _FURTHEST = 6  # standard deviations
 _EPISODES_PER_FUNCTION = 3
 _MOST_CELLS = 50_000_000  # steps × functions, unless that leaves too few functions
@@ -57,7 +58,12 @@ class Basis:
             uses.update(split.column for tree in model.trees for split in tree.splits)
             uses.update(dict.fromkeys(model.columns, 10))
         features = sorted(features_of(train.state), key=lambda feature: -uses[feature.column])
-        return cls(forecast, tuple(features[:_MOST_FEATURES]))
+        # A rare label may have no step with the policy's action, which leaves its value open.
+        tried = tuple(features[: 4 * _MOST_FEATURES])
+        sample = train.state.take(np.arange(0, train.steps, 1 + train.steps // _CHUNK))
+        shares = np.mean(design_matrix(tried, sample)[:, 1:] != 0, axis=0)
+        common = [each for each, share in zip(tried, shares, strict=True) if share > _RARE]
+        return cls(forecast, tuple(common[:_MOST_FEATURES]))
 
     def functions(self, log: Log, *more: Floats) -> tuple[np.ndarray, int]:
         """Steps × orthonormal functions, and how many of them form the plainer basis."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -42,6 +42,9 @@ class Coded:
 
     def take(self, rows: Ints) -> Coded:
         return Coded(self.codings, tuple(codes.take(rows) for codes in self.codes), len(rows))
+
+    def only(self, codings: Container[Coding]) -> Coded:
+        return self.select([place for place, own in enumerate(self.codings) if own in codings])
 
     def select(self, places: Sequence[int]) -> Coded:
         codings, codes = [self.codings[p] for p in places], [self.codes[p] for p in places]

@@ -43,7 +43,7 @@ def features_of(rows: Rows, *, whole_as_labels: bool = False) -> tuple[Feature, 
     for name, column in rows.columns.items():
         if (numbers := column.numbers) is not None:
             present = numbers[np.abs(numbers) < LARGEST]
-            if len(present) and present.min() < present.max():
+            if len(present) and present.min() < present.max() and present.std() > 0:
                 features.append(Feature(name, None, float(present.mean()), float(present.std())))
             if len(present) and np.isnan(numbers).any():
                 features.append(Feature(name, MISSING))

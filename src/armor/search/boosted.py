@@ -92,9 +92,7 @@ def _ensemble_path(advantages: Advantages) -> tuple[list[Proposal], float]:
 def _tree_path(advantages: Advantages) -> tuple[list[Proposal], float]:
     """In each leaf, the action that gains most over the baseline there."""
     task, known = advantages.task, advantages.model.codings
-    coded = advantages.coded.select(
-        [p for p, c in enumerate(advantages.coded.codings) if c in known]
-    )
+    coded = advantages.coded.only(known)
     gains = np.where(advantages.logger > 0, advantages.gains, -np.abs(advantages.gains).max())
     gains = np.where(advantages.baseline < 1, gains * advantages.open, 0)
     splits, leaf = grow(coded, gains, tuning.MOST_LEAVES, deciding=True)

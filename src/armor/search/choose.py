@@ -55,7 +55,6 @@ def _best(task: Task, searches: Mapping[str, Search], fit: FitTests) -> str:
         prior, observed = np.array([expected, seen]) / np.sqrt(np.maximum(variance, 1e-300))
         doubt = (tuning.DOUBT * np.abs(prior) + tuning.DOUBT) ** 2
         merit = prior + doubt / (doubt + 1) * (observed - prior)
-        merit[0] += tuning.HEAD_START
         if np.diff(np.sort(merit))[-1] > tuning.DECISIVE:
             break
     return list(searches)[int(np.argmax(merit))]

@@ -21,8 +21,13 @@ def state_cells(task: Task) -> Cells:
     log, advantages = task.log, Advantages.of(task)
     values = np.vstack([advantages.values, task.forecast.to_go(log)[advantages.steps]])
     most = min(tuning.MOST_LEARNED_STATES, log.steps // (_STEPS_PER_PAIR * len(advantages.keys)))
-    splits, _ = grow(advantages.coded, values, most, deciding=False)
+    used = {
+        *advantages.model.codings,
+        *(task.forecast.model.codings if task.forecast.model else ()),
+    }
+    coded = advantages.coded.only(used)
+    splits, _ = grow(coded, values, most, deciding=False)
     columns = tuple(dict.fromkeys(split.column for split in splits))
-    known = asked_of(advantages.coded.codings, splits)
+    known = asked_of(coded.codings, splits)
     kind = partial(TreePolicy, own_columns=columns, splits=splits, known=known)
     return Cells(task, leaves_of(splits, log.state), len(splits) + 1, kind)

@@ -32,7 +32,6 @@ AMPLE_FOR_CONSTANTS = 1_000_000  # episodes; with more, a search finds a good co
 # Choosing among searches, and where on a path the test starts.
 FOLDS = 3
 FEWEST_TO_COMPARE = 60  # units
-HEAD_START = 0.2  # standard errors, for the likeliest search
 DECISIVE = 2  # a lead that further folds would not overturn
 DOUBT = 0.4  # in what a search expects, as a share of it
 GUARD_WEIGHTS = (0, 0.3, 0.7, 1.5, 3, 8)  # against the reward, each in its standard deviations
