@@ -137,6 +137,11 @@ def test_bad_input_names_its_cure(options, words):
         plan(**{"base_rate": 0.1, "effect": 0.02} | options)
 
 
+def test_a_pilot_without_propensities_names_both_cures():
+    with pytest.raises(armor.InputError, match="only the base rate"):
+        plan(pilot(propensity=""), **UNIT)
+
+
 def test_a_pilot_without_a_gain_asks_for_the_effect():
     with pytest.raises(armor.InputError, match="least gain worth finding"):
         plan(pilot(), candidate="always:none", **UNIT)

@@ -35,6 +35,13 @@ from armor.search.allocation import Allocation
 
 def from_a_pilot(planning: Planning, question: Question, log: Log) -> Experiment:
     """The new log is to test one policy, fixed now, at the whole of δ."""
+    if log.propensity is None:
+        raise InputError(
+            "The pilot does not say how likely each logged action was.",
+            "Give --propensity or --logging-policy. Or name --actions and an --effect, to take "
+            "only the base rate from it.",
+            file=log.source.name,
+        )
     baseline = baseline_for(log, planning.baseline, explicit=False)[0]
     given = None if planning.candidate is None else as_policy(log, planning.candidate)
     log = log.with_actions(baseline.keys).with_actions(given.keys if given else ())

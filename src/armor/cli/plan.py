@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from armor.api.planning import plan
 from armor.api.sizing import Planning
@@ -11,6 +11,8 @@ from armor.options import keywords
 from armor.report.experiment import FILES
 from armor.report.inputs import check_output
 
+_FIRST = Group("The experiment", sort_key=0)
+
 
 def run(
     pilot: str | None = None,
@@ -18,7 +20,7 @@ def run(
     *,
     out: Path | None = None,
     json: bool = False,
-    planning: Annotated[Planning | None, Parameter(name="*", group="The experiment")] = None,
+    planning: Annotated[Planning | None, Parameter(name="*", group=_FIRST)] = None,
     question: QuestionOptions = None,
     reading: ReadingOptions = None,
 ) -> None:
