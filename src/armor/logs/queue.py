@@ -1,4 +1,4 @@
-"""A growing log's episodes in order of arrival, up to the first that may be unfinished.
+"""A growing log's episodes, up to the first to arrive that may be unfinished.
 
 Taking every finished one would favour those that end soon, which is itself an outcome.
 """
@@ -36,8 +36,10 @@ class Queue:
         return cls(min(over_chunks(whole, first, "Finding running episodes")))
 
     def finished(self, log: Log) -> Ints:
-        order, (time, row) = arrival_order(log), arrivals(log)
+        """In order of arrival, where clusters make that matter."""
+        time, row = arrivals(log)
         early = (time < self.end[0]) | ((time == self.end[0]) & (row < self.end[1]))
+        order = arrival_order(log) if log.max_cluster_size else np.arange(log.episodes)
         return order[early[order]]
 
 
