@@ -215,3 +215,9 @@ def test_money_and_groups_are_shown():
         assert line in words(verdict)
     refused = armor.improve(trial(800, [[0.2, 0.7]]), candidate="always:B", **options, **UNIT)
     assert "may overspend its budget" in refused.reason
+
+
+def test_a_lead_over_a_required_value_is_not_called_a_lift_on_today():
+    verdict = armor.improve(trial(2000, [[0.2, 0.6]]), min_value=0.3, **UNIT)
+    assert (verdict.adopted, verdict.lift) == (True, None)
+    assert not re.search("Total|[Tt]oday|Lift", words(verdict, "<h2>"))

@@ -72,6 +72,7 @@ def decide(
     personal = personalising(log, claim, findings, best, overall)
     shown = -value if log.is_cost and value is not None else value
     judged = best.episodes > 0 and not (best.caveat or best.veto or _has_collapsed(best))
+    relative = judged and claim.benchmark is None
     more = None if passed else _new_episodes(log, episodes, best, claim)
     running = log.logger if fitted_baseline else baseline  # an estimate may be worse than what runs
     kept = running.tested_against(running.baseline or running)
@@ -88,7 +89,7 @@ def decide(
         lower_bound=best.lower_bound,
         judged=judged,
         upper_estimate=_upper_estimate(log, claim, best, value) if judged else None,
-        lift=best.gain / shown if judged and shown and shown > _FIRM * error else None,
+        lift=best.gain / shown if relative and shown and shown > _FIRM * error else None,
         required=claim.required,
         delta=claim.question.delta,
         guarantee=guarantee,
@@ -96,7 +97,7 @@ def decide(
         policy=candidate.tested_against(baseline) if passed else kept,
         outcome=log.reward_column,
         is_cost=log.is_cost,
-        baseline_name=baseline_name if claim.benchmark is None else "the value you require",
+        baseline_name=baseline_name if claim.benchmark is None else wording.REQUIRED_VALUE,
         baseline=baseline,
         baseline_value=shown,
         candidate_value=_candidate_value(log, claim, value, best.gain),
@@ -177,7 +178,7 @@ def _has_collapsed(finding: Finding) -> bool:
 def _bar(claim: Claim) -> str:
     if claim.required < 0:
         return f"loses less than {-claim.required:g}"
-    rival = "the baseline" if claim.benchmark is None else "the value you require"
+    rival = "the baseline" if claim.benchmark is None else wording.REQUIRED_VALUE
     return f"beats {rival}" + (f" by more than {claim.required:g}" if claim.required else "")
 
 

@@ -29,6 +29,7 @@ LARGE_SAMPLE = (
     "The log is large enough to show every outcome that matters. "
     "The bound is approximate, and a loss too rare to appear in the log is not covered."
 )
+REQUIRED_VALUE = "the value you require"
 PLAN = "`armor plan` sizes the next experiment."
 _IN_TIME_ORDER = (
     "The logger may have learned, so earlier episodes trained and later ones tested. The bound is "

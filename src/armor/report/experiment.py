@@ -150,7 +150,7 @@ class Experiment(Result):
         if not self.candidate:
             lines.append(
                 "Episodes are independent, and only the actions are compared. Looking for a rule "
-                "by --state as well takes up to a third more."
+                "by --state as well takes up to about half as many again."
             )
         if self.effect_error is not None:
             gap = self.effect - self.margin

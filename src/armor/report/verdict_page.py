@@ -7,6 +7,7 @@ from typing import Any
 
 from armor.inference.finding import Finding
 from armor.inference.verdict import Change, Conclusion
+from armor.inference.wording import REQUIRED_VALUE
 from armor.report import phrases
 from armor.report.accounts import groups_chart
 from armor.report.charts import Chart, Interval
@@ -29,7 +30,8 @@ def page(
         base = None
     scale = 100 / base if base else 1
     gain, lower = verdict.gain * scale, verdict.lower_bound * scale
-    label = "The new policy against today's"
+    against_today = verdict.baseline_name != REQUIRED_VALUE
+    label = "The new policy against " + ("today's" if against_today else REQUIRED_VALUE)
     headline = Interval(label, gain, lower, upper and upper * scale, verdict.adopted)
     why, *advice = re.split(r"(?<=\.) (?=[A-Z0-9`])", verdict.reason, maxsplit=1)
     priced = [each for each in verdict.findings if each.spend is not None and not each.caveat]
@@ -46,6 +48,7 @@ def page(
         outcome=phrases.outcome_of(verdict.outcome, verdict.is_cost, verdict.record),
         hidden_bias=phrases.hidden_bias(verdict),
         personalising=phrases.personalising(verdict, partial(_named, column=column)),
+        against_today=against_today,
         base=base,
         upper=upper,
         judged=(verdict.judged or verdict.adopted) and isfinite(verdict.lower_bound),
