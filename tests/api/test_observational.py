@@ -132,7 +132,7 @@ def test_the_search_changes_only_what_survives(baseline):
 
 
 @pytest.mark.parametrize(
-    "claim", [{"guardrail": [("complaint", 0, 1, 0.02)]}, {"protect": [("state", 0.001)]}]
+    "claim", [{"guardrail": [("complaint", "lower", 0, 1, 0.02)]}, {"protect": [("state", 0.001)]}]
 )
 def test_the_weakest_claim_sets_the_breaking_point(claim):
     log, options = armor.read_log(uneven()), {"approximate": True, "candidate": "always:1"}
