@@ -52,6 +52,29 @@ def test_a_confounder_that_is_left_out_misleads_only_without_an_allowance_for_it
     assert not armor.improve(armor.read_log(risky(), state="z", adjust="risk"), **always).adopted
 
 
+@pytest.mark.parametrize("kind", ["interaction", "many labels"])
+def test_a_logged_confounder_that_no_line_describes_is_adjusted_for(kind):
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        (x, y), store = rng.normal(size=(2, 4000)), rng.integers(200, size=4000)
+        risk = np.clip(x * y, -2, 2) if kind == "interaction" else rng.normal(size=200)[store]
+        columns = {"x": x, "y": y, "store": [f"s{each}" for each in store]}
+        columns["action"] = 1 * (rng.random(4000) < 1 / (1 + np.exp(-risk)))
+        columns["reward"] = 1 * (rng.random(4000) < 0.5 + 0.25 * np.tanh(risk))
+        log = armor.read_log(columns, adjust="x,y,store")
+        found = armor.improve(log, approximate=True, candidate="always:1").finding
+        errors.append(found.gain / found.standard_error)
+    assert abs(np.mean(errors)) < 1.2
+
+
+def test_a_rule_on_an_adjusted_column_leaves_nothing_to_compare():
+    frame = risky(size=4000)
+    frame = frame.assign(action=1 * (frame.risk > 0), reward=frame.reward + (frame.risk > 0))
+    log = armor.read_log(frame, adjust="risk")
+    assert not armor.improve(log, approximate=True, candidate="always:1").adopted
+
+
 def test_an_action_never_taken_at_some_adjusted_value_has_no_support_there():
     rng = np.random.default_rng(0)
     frail = rng.random(4000) < 0.1

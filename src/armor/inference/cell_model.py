@@ -77,9 +77,9 @@ class CellModel:
     def of(cls, log: Log, question: Question, forecast: Forecast | None) -> CellModel:
         """The `forecast` is from other episodes."""
         tabular = forecast is None or has_cells(log)
+        log = replace(sample_of(log, question.seed))
         if not tabular and np.ptp(log.unit_id) > 0:
             log = with_propensities(log, question.seed)
-        log = replace(sample_of(log, question.seed))
         reward, first, entered = log.reward, log.step == 0, None
         if forecast is None or tabular:
             cell, entered = adjusted(log).state.groups()[0], logged_next(adjusted(log))

@@ -24,12 +24,12 @@ from armor.inference.finding import Guarantee
 from armor.inference.large_sample import Scatter, large_sample_evidence, likely_limits
 from armor.inference.support import Support
 from armor.kernel.arrays import Floats, run_previous, run_sums
-from armor.logs.adjust import adjusted
 from armor.logs.gaps import unfinished
 from armor.logs.log import Log
 from armor.logs.split import sealed, unit_offsets
 from armor.models.cross_fit import CrossFit
 from armor.models.propensities import with_propensities
+from armor.models.summaries import summarised
 from armor.policies.base import Choices, Policy
 
 _FEWEST_EFFECTIVE = 30  # episodes
@@ -132,9 +132,11 @@ class _Fitted:
 
     def __init__(self, train: Log, claim: Claim, log: Log) -> None:
         self.question = claim.question
-        self.log = replace(with_propensities(log, self.question.seed))
         self.support = Support(train, replace(log))
-        self.fit = CrossFit(adjusted(self.log), self.question)
+        if log.propensity is None and log is not train:  # a preview needs no such care
+            log = summarised(log, self.question)
+        self.log = replace(with_propensities(log, self.question.seed))
+        self.fit = CrossFit(self.log, self.question)
         ones = np.ones(log.episodes)
         if claim.benchmark is None:
             self.baseline = self.scored(claim.baseline)
