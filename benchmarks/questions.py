@@ -1,6 +1,6 @@
 """How often prices, caps, budgets, groups and weights break the promise; and what a budget earns.
 
-python benchmarks/questions.py [LOGS]
+python -m benchmarks.questions [LOGS]
 """
 
 import sys
@@ -10,6 +10,7 @@ import numpy as np
 
 import armor
 from armor.domains.questions import WORLDS, faults
+from benchmarks.processes import print_table
 
 EPISODES = 2000
 FIRST_SEED = 10_000
@@ -17,7 +18,6 @@ FIRST_SEED = 10_000
 
 def promise(logs):
     """Each world with its hostile candidate, and with a search."""
-    print("world | adopted, wrongly, any false bound: given | the same, searched")
     for name, make in WORLDS.items():
         world, row = make(), []
         for candidate in (world.options.get("candidate", "always:B"), None):
@@ -26,8 +26,8 @@ def promise(logs):
             for seed in range(FIRST_SEED, FIRST_SEED + logs):
                 verdict = armor.improve(world.simulate(EPISODES, seed), **options)
                 counts += (verdict.adopted, *faults(world, verdict))
-            row.append(", ".join(f"{count / logs:.1%}" for count in counts))
-        print(name, *row, sep=" | ", flush=True)
+            row += [f"{count / logs:.1%}" for count in counts[candidate is not None :]]
+        yield name, *row
 
 
 def smooth(rng, rows):
@@ -55,13 +55,18 @@ def budget(logs, rows=50_000, limit=0.3):
         treated = policy.probabilities(people) @ [each == 1 for each in policy.actions]
         shares.append(treated @ effect / len(effect) / best)
         spends.append(treated.mean())
-    print(
-        f"budget: {np.mean(shares):.0%} of the best gain (least {min(shares):.0%}), treating "
-        f"{np.mean(spends):.1%} (most {max(spends):.1%}); {(process_time() - start) / logs:.1f} s"
+    gains = f"{np.mean(shares):.0%}", f"{min(shares):.0%}"
+    seconds = f"{(process_time() - start) / logs:.1f}"
+    print_table(
+        ["Logs", "Share of the best gain", "least", "Treated", "most", "CPU seconds a log"],
+        [[logs, *gains, f"{np.mean(spends):.1%}", f"{max(spends):.1%}", seconds]],
     )
 
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 400
-    promise(count)
+    given = ["Given: wrong adoptions", "a false bound"]
+    print_table(
+        ["World", *given, "Searched: adoptions", "wrong ones", "a false bound"], promise(count)
+    )
     budget(max(count // 20, 1))

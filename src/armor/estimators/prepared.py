@@ -25,6 +25,7 @@ from armor.logs.split import Units
 from armor.models.cross_fit import CrossFit
 from armor.models.learners import learner_for
 from armor.models.propensities import EstimatedLogger, estimate_logger
+from armor.models.summaries import summarised
 from armor.policies.base import DEFER, Choices, Policy
 from armor.policies.table import TablePolicy
 
@@ -48,7 +49,7 @@ class PreparedLog:
         estimated = None
         if methods.propensity_model is not None or (log.propensity is None and methods.approximate):
             method = "auto" if methods.propensity_model is None else methods.propensity_model
-            estimated = estimate_logger(log, method, question.seed)
+            estimated = estimate_logger(log := summarised(log, question), method, question.seed)
             log = replace(log, propensity=estimated.propensity, logging_policy=None)
         if log.propensity is None:
             raise InputError(

@@ -1,7 +1,6 @@
 """How to read a log. These are `read_log`'s keywords and every command's reading options."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from armor.errors import InputError
@@ -95,18 +94,19 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class Sharding:
-    """How a large Parquet log is cut up.
+    """How a large log is cut up.
 
     Parameters
     ----------
     shard_rows
         About how many rows each task holds in memory. A log over four times this is cut up.
     scratch
-        A folder for the shards, which every worker must see. By default, the temporary folder.
+        A folder for the shards, on a disk or at a URL such as s3://bucket/tmp, which every worker
+        must see. By default, the temporary folder.
     """
 
     shard_rows: int = 1_000_000
-    scratch: Path | None = None
+    scratch: str | None = None
 
     def __post_init__(self) -> None:
         if self.shard_rows < 1000:
