@@ -54,3 +54,21 @@ def test_rare_and_single_actions(method):
         log = armor.read_log({"x": x, "action": action, "reward": x}, state="x")
         propensity = estimate_logger(log, method).propensity
         assert np.all((propensity > 0) & (propensity <= 1))
+
+
+@pytest.mark.parametrize(
+    ("odds", "most"),
+    [
+        (lambda x: [0 * x[0], 1.2 * x[0]], 0.02),
+        (lambda x: [0 * x[0], 3 * (x[0] > 0.5) - 2], 0.07),
+        (lambda x: [0 * x[0], x[0], np.abs(x[1]) - 1, (x[2] > 0) * x[3]], 0.12),
+    ],
+)
+def test_the_classifier_gets_even_small_chances_about_right(odds, most):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(4, 6000))
+    chances = np.exp(odds(x)) / np.exp(odds(x)).sum(axis=0)
+    action = np.sum(rng.random(6000) > chances.cumsum(axis=0), axis=0)
+    columns = {f"x{place}": each for place, each in enumerate(x)}
+    log = armor.read_log({**columns, "action": action, "reward": x[0]}, state="x*")
+    assert np.mean((chances.T / estimate_logger(log).choices.table - 1) ** 2) < most
