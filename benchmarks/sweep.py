@@ -1,180 +1,214 @@
-"""Every command, estimator, bound, search and reader, at three sizes and in four shapes.
+"""Every job and mode along every axis, at one size and at ten times that.
 
 python -m benchmarks.sweep [PATTERN]
 
-It prints seconds, and how much they grow from the usual size to ten times that.
+PATTERN picks cells by names such as "API improve --markov, actions" or "bound cut, rows". Times
+are CPU seconds.
 """
 
 import re
 import sys
-from dataclasses import replace
+from contextlib import suppress
 from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import process_time
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 import armor
 from armor.bounds import BOUNDS
-from armor.domains.random_mdp import random_mdp
-from armor.estimators.prepared import PreparedLog
-from armor.estimators.registry import ESTIMATORS, estimates
-from armor.estimators.settings import Methods
-from armor.estimators.target import Target
-from armor.policies.read import write_policy_table
-from armor.search import SEARCHES, Task
+from armor.estimators.registry import ESTIMATORS
+from armor.search import SEARCHES
 from benchmarks.processes import ARMOR, measured, print_table
 
-ROWS = (10_000, 100_000, 1_000_000)
-SHAPES = {
-    "usual": {"states": 50, "actions": 4},
-    "long episodes": {"states": 50, "actions": 4, "steps": 1000},
-    "many actions": {"states": 50, "actions": 100},
-    "many states": {"states": 5000, "actions": 4},
+
+class Shape(NamedTuple):
+    rows: int = 20_000
+    columns: int = 0  # continuous ones
+    labels: int = 50
+    actions: int = 4
+    steps: int = 1
+    clusters: int = 0
+
+
+AXES = {
+    "rows": (Shape(rows=20_000, steps=4), Shape(rows=200_000, steps=4)),
+    "feature rows": (Shape(rows=20_000, columns=10), Shape(rows=200_000, columns=10)),
+    "columns": (Shape(columns=50), Shape(columns=500)),
+    "labels": (Shape(labels=500), Shape(labels=5000)),
+    "actions": (Shape(actions=1000), Shape(actions=10_000)),
+    "steps": (Shape(rows=2000, steps=20), Shape(rows=20_000, steps=200)),
+    "clusters": (Shape(clusters=2000), Shape(rows=200_000, clusters=20_000)),
 }
-DECLARED = ["--gamma", 0.95, "--return-range", 0, 20]
-_scratch = TemporaryDirectory()
+MODES = {
+    "": {},
+    "--approximate": {"approximate": True},
+    "--markov": {"markov": True, "baseline": "uniform"},
+    "--markov --approximate": {"markov": True, "approximate": True, "baseline": "uniform"},
+    "--confounding": {"approximate": True, "confounding": 1.2},
+    "--candidate": {"candidate": "always:1"},
+    "--time": {"time": "moment"},
+    "--wait": {"time": "moment", "wait": 100},
+    "--adjust": {"approximate": True, "adjust": "age"},
+    "--weight": {"weight": "size", "max_weight": 2},
+    "--count": {"count": "size"},
+    "--price --budget": {"price": "1=0.01", "budget": [("1", 100)]},
+    "--cap": {"cap": 0.5},
+    "--by --protect": {"by": "region", "protect": [("region", 0.2)]},
+    "--guardrail": {"guardrail": [("complaint", "lower", 0, 1, 0.1)]},
+    "--missing-reward": {"reward": "patchy", "missing_reward": "worst"},
+    "--min-propensity": {"min_propensity": 1e-4},
+    "--shard-rows": {"shard_rows": 4000},
+}
+JOBS = {
+    "improve": MODES,
+    "evaluate": [mode for mode in MODES if not re.search("cand|guard|markov --app", mode)],
+    "monitor": [mode for mode in MODES if not re.search("cand|markov|app|conf|adj", mode)],
+    **{job: [""] for job in ("plan", "round", "apply", "inspect")},
+}
+FORMATS = {"csv": "csv", "parquet": "parquet", "jsonl": "ndjson", "arrow": "ipc", "xlsx": "excel"}
+_scratch, _outputs = TemporaryDirectory(), count()
+
+
+@cache
+def frame(shape):
+    """A uniform logger. Odd actions do better, and returns lie in [0, 1]."""
+    rng, rows = np.random.default_rng(0), shape.rows
+    episode, step = np.divmod(np.arange(rows), shape.steps)
+    action = rng.integers(shape.actions, size=rows)
+    state = rng.integers(shape.labels, size=rows)
+    reward = (rng.random(rows) < 0.3 + 0.3 * (action % 2 == state % 2)) / shape.steps
+    columns = {
+        **({"episode": episode, "step": step} if shape.steps > 1 else {}),
+        "state": np.char.add("s", state.astype(str)),
+        **{f"x{place}": rng.normal(size=rows) for place in range(shape.columns)},
+        "action": action,
+        "reward": np.floor(reward * 2**20) / 2**20,
+        "propensity": np.full(rows, 1 / shape.actions),
+        "moment": np.arange(rows),
+        "age": rng.normal(size=rows),
+        "size": 1 + episode % 2,
+        "region": np.array(["north", "south", "west"])[episode % 3],
+        "complaint": (step == 0) * (rng.random(rows) < 0.05) * 1,
+    }
+    columns["patchy"] = np.where(rng.random(rows) < 0.001, np.nan, columns["reward"])
+    return pl.DataFrame(columns | ({"home": episode % shape.clusters} if shape.clusters else {}))
+
+
+@cache
+def file(shape, kind="parquet"):
+    path = Path(_scratch.name, f"{'-'.join(map(str, shape))}.{kind}")
+    getattr(frame(shape), f"write_{FORMATS[kind]}")(path)
+    return path
+
+
+@cache
+def policy_file(labels):
+    path, state = Path(_scratch.name, f"policy-{labels}.csv"), np.arange(labels)
+    table = {"state": np.char.add("s", state.astype(str)), "action": state % 2, "probability": 1}
+    pl.DataFrame(table).write_csv(path)
+    return path
+
+
+def reading(shape):
+    state = ",".join(["state", *(f"x{place}" for place in range(shape.columns))])
+    clusters = {"cluster": "home", "max_cluster_size": 20} if shape.clusters else {}
+    return {"state": state, **clusters}
+
+
+def arguments(job, shape, options):
+    """The same for the function and for the command."""
+    log, policy = file(shape), policy_file(shape.labels)
+    out = Path(_scratch.name, f"out-{next(_outputs)}")
+    if job == "apply":
+        return [policy, log], {"out": out.with_suffix(".parquet")}
+    if job == "inspect":
+        return [log], {}
+    options = {**reading(shape), "return_range": (0, 1), "horizon": shape.steps, **options}
+    own = {"evaluate": {"policy": policy}, "monitor": {"policy": policy}, "round": {"out": out}}
+    return [log], options | own.get(job, {}) | ({"effect": 0.01} if job == "plan" else {})
 
 
 def seconds(work):
-    started = perf_counter()
+    started = process_time()
     work()
-    return perf_counter() - started
+    return process_time() - started
 
 
-@cache
-def world(shape):
-    return random_mdp(11, states=SHAPES[shape]["states"], actions=SHAPES[shape]["actions"])
+def api(job, options, shape):
+    given, keywords = arguments(job, shape, options)
+    if job == "round":
+        return seconds(partial(armor.next_round, *given, keywords.pop("out"), **keywords))
+    return seconds(partial(getattr(armor, job), *given, **keywords))
 
 
-@cache
-def frame(shape, rows):
-    """Short episodes are cut off at 10 steps. Long ones are many short ones in a row."""
-    log = world(shape).simulate(rows // 5, seed=5, cut_at=10)
-    steps = SHAPES[shape].get("steps", 10)
-    episode, step = np.divmod(np.arange(rows), steps)
-    kept = np.arange(rows) % log.steps
-    state = log.state.columns["state"].numbers.astype(int)
-    columns = {"state": state, "action": log.action, "reward": log.reward}
-    columns = {name: values[kept] for name, values in columns.items()}
-    return pl.DataFrame(
-        {"episode": episode, "step": step, **columns, "propensity": log.propensity[kept]}
-    )
+def command(job, options, shape):
+    words, keywords = arguments(job, shape, options)
+    for name, value in keywords.items():
+        for each in value if isinstance(value, list) else [value]:
+            values = each if isinstance(each, tuple) else [each] * (each is not True)
+            words += [f"--{name.replace('_', '-')}", *values]
+    return measured(ARMOR, job, *words).cpu_seconds
 
 
-@cache
-def file(shape, rows, kind="csv"):
-    path = Path(_scratch.name, f"{shape}-{rows}.{kind}")
-    writer = {"jsonl": "ndjson", "arrow": "ipc", "xlsx": "excel"}.get(kind, kind)
-    getattr(frame(shape, rows), f"write_{writer}")(path)
-    return path
-
-
-@cache
-def policy_file(shape):
-    path = Path(_scratch.name, f"{shape}-policy.csv")
-    domain = world(shape)
-    write_policy_table(path, domain.policy(0.9 * domain.logging + 0.1 / len(domain.actions)))
-    return path
-
-
-def log_of(shape, rows):
-    return armor.read_log(frame(shape, rows))
-
-
-def question():
-    return replace(world("usual").question, return_range=(0, 20), reward_range=None)
-
-
-def api(job, shape, rows):
-    log, policy = log_of(shape, rows), policy_file(shape)
-    declared = {"gamma": 0.95, "return_range": (0, 20)}
-    markov = {"markov": True, "baseline": policy, "gamma": 0.95, "reward_range": (0, 1)}
-    works = {
-        "improve": partial(armor.improve, log, **declared),
-        "improve --approximate": partial(armor.improve, log, approximate=True, **declared),
-        "improve --markov": partial(armor.improve, log, horizon=int(log.lengths.max()), **markov),
-        "evaluate": partial(armor.evaluate, log, policy, **declared),
-        "monitor": partial(armor.monitor, log, policy, **declared),
-        "apply": partial(armor.apply, policy, frame(shape, rows)),
-        "inspect": partial(armor.inspect, frame(shape, rows)),
-    }
-    return seconds(works[job])
-
-
-def command(job, rows):
-    log, policy, out = (
-        file("usual", rows),
-        policy_file("usual"),
-        Path(_scratch.name, job + str(rows)),
-    )
+def simulating(job, shape):
     words = {
-        "improve": [log, *DECLARED, "--out", out],
-        "round": [log, *DECLARED, "--out", out],
-        "evaluate": [log, *DECLARED, "--policy", policy, "--out", out],
-        "monitor": [log, *DECLARED, "--policy", policy],
-        "apply": [policy, log, "--out", out.with_suffix(".csv")],
-        "inspect": [log],
-        "simulate": ["marketing", "--episodes", rows // 4, "--out", out.with_suffix(".csv")],
-        "audit": ["marketing", "--episodes", rows // 40, "--trials", 10, "--method", "default"],
+        "simulate": ["--episodes", shape.rows, "--out", Path(_scratch.name, f"{shape.rows}.csv")],
+        "audit": ["--episodes", shape.rows // 40, "--trials", 10, "--method", "default"],
     }
-    return measured(ARMOR, job, *words[job]).seconds
+    return measured(ARMOR, job, "marketing", *words[job]).cpu_seconds
 
 
-def estimator(name, rows):
-    log, policy = log_of("usual", rows), armor.read_policy(policy_file("usual"))
-    target = Target(PreparedLog.of(log, question(), Methods(), [policy]), name, policy)
-    return seconds(partial(estimates, target, [name]))
-
-
-def bound(name, rows):
-    scores = np.random.default_rng(0).beta(2, 5, rows)
+def bound(name, shape):
+    scores = np.random.default_rng(0).beta(2, 5, shape.rows)
     return seconds(partial(BOUNDS[name].lower, scores, floor=0, ceiling=1))
 
 
-def search(name, rows):
-    log = log_of("usual", rows)
-    return seconds(partial(SEARCHES[name], Task(log, log.logger, question(), log.episodes)))
-
-
-def reader(kind, rows):
-    frames = {"polars": lambda: frame("usual", rows), "pandas": frame("usual", rows).to_pandas}
-    source = frames[kind]() if kind in frames else file("usual", rows, kind)
-    return seconds(partial(armor.read_log, source))
+def reader(kind, shape):
+    frames = {"polars": lambda: frame(shape), "pandas": frame(shape).to_pandas}
+    source = frames[kind]() if kind in frames else file(shape, kind)
+    return seconds(partial(armor.read_log, source, **reading(shape)))
 
 
 def works():
-    jobs = ("improve", "improve --approximate", "improve --markov", "evaluate", "monitor")
-    for job in (*jobs, "apply", "inspect"):
-        for shape in SHAPES:
-            yield f"API {job}, {shape}", partial(api, job, shape)
-    commands = ("improve", "round", "evaluate", "monitor", "apply", "inspect", "simulate", "audit")
-    kinds = ("csv", "parquet", "jsonl", "arrow", "xlsx", "pandas", "polars")
-    for time, names in (
-        (command, commands),
-        (estimator, [name for name in ESTIMATORS if name not in ("options", "neural-fqe")]),
-        (bound, BOUNDS),
-        (search, SEARCHES),
-        (reader, kinds),
-    ):
-        for name in names:
-            yield f"{time.__name__} {name}", partial(time, name)
+    """Each name, what times it on a shape, and its axes."""
+    for way, time in (("API", api), ("command", command)):
+        for job, modes in JOBS.items():
+            for mode in modes:
+                yield f"{way} {job} {mode}".strip(), partial(time, job, MODES[mode]), AXES
+    for job in ("simulate", "audit"):
+        yield f"command {job}", partial(simulating, job), ["rows"]
+    for name in [name for name in ESTIMATORS if name not in ("options", "neural-fqe")]:
+        yield f"estimator {name}", partial(api, "evaluate", {"estimator": name}), AXES
+    for name in SEARCHES:
+        yield f"search {name}", partial(api, "improve", {"search": name}), AXES
+    for name in BOUNDS:
+        yield f"bound {name}", partial(bound, name), ["rows"]
+    for kind in (*FORMATS, "pandas", "polars"):
+        yield f"reader {kind}", partial(reader, kind), ["rows", "feature rows"]
 
 
-def timed(name, work):
-    sizes = [rows // 10 for rows in ROWS] if "xlsx" in name else ROWS  # a sheet holds no more
-    if not name.startswith("command"):
-        work(sizes[0])  # loads what it imports
-    times = list(map(work, sizes))
-    return [name, *(f"{each:.3f}" for each in times), f"{times[2] / max(times[1], 1e-3):.0f}×"]
+def timed(work, axis):
+    try:
+        small, large = map(work, AXES[axis])
+    except (armor.InputError, RuntimeError) as error:
+        return "", "", f"refused: {str(error).strip().splitlines()[-1][:80]}"
+    return f"{small:.2f}", f"{large:.2f}", f"{large / max(small, 1e-3):.1f}×"
+
+
+def cells(pattern):
+    for name, work, axes in works():
+        chosen = [axis for axis in axes if re.search(pattern, f"{name}, {axis}")]
+        if chosen and not name.startswith("command"):
+            with suppress(armor.InputError):
+                work(Shape(rows=2000, columns=1))  # loads what it imports
+        for axis in chosen:
+            yield name, axis, *timed(work, axis)
 
 
 if __name__ == "__main__":
-    pattern = sys.argv[1] if sys.argv[1:] else ""
-    chosen = (timed(name, work) for name, work in works() if re.search(pattern, name))
-    print_table(["Work", *(f"{rows:,} rows" for rows in ROWS), "Growth"], chosen)
-    for words in (["--help"], ["improve", "--help"], ["demo"]):
-        fastest = min(measured(ARMOR, *words).seconds for _ in range(5))
-        print(f"armor {' '.join(words)}: {fastest:.2f} s")
+    print_table(["Work", "Axis", "Seconds", "At ten times", "Growth"], cells("".join(sys.argv[1:])))
