@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from armor.errors import InputError
@@ -21,7 +20,8 @@ from armor.logs.question import Question
 from armor.logs.randomisation import id_like, is_measured
 from armor.logs.read import read_log, scan_log
 from armor.logs.roles import Roles, used_columns
-from armor.logs.scatter import Checked, Scatter, in_scratch
+from armor.logs.scatter import Checked, Scatter
+from armor.logs.scratch import Scratch
 from armor.logs.shards import Sharded
 from armor.logs.shares import check_shares
 from armor.options import recorded
@@ -65,12 +65,9 @@ def open_in_shards(
     for policy in (*policies, scan.reading.logging_policy):
         kept += columns_read_by(policy, sample)
     with ExitStack() as stack:
-        place = Path(scan.sharding.scratch or gettempdir()).absolute()
-        with in_scratch(place / "shards"):
-            scratch = TemporaryDirectory(prefix="armor-", dir=place, ignore_cleanup_errors=True)
-        folder = Path(stack.enter_context(scratch))
+        scratch = stack.enter_context(Scratch.within(scan.sharding.scratch))
         executor = executor or stack.enter_context(threads())
-        sharded = _sharded(scan, _scatter(scan, files, sample, question, kept, folder), executor)
+        sharded = _sharded(scan, _scatter(scan, files, sample, question, kept, scratch), executor)
         yield sharded.head, sharded
 
 
@@ -80,7 +77,7 @@ def _scatter(
     sample: Source,
     question: Question,
     kept: list[str],
-    folder: Path,
+    scratch: Scratch,
 ) -> Scatter:
     reading, roles = scan.reading, Roles.of(sample, scan.reading)
     if is_path(spec := reading.logging_policy) and Path(str(spec)).exists():
@@ -99,7 +96,7 @@ def _scatter(
         kept=list(dict.fromkeys(map(sample.resolve, kept))),
         witnesses=witnesses,
         shard_rows=scan.sharding.shard_rows,
-        folder=folder,
+        scratch=scratch,
     )
 
 
@@ -108,8 +105,8 @@ def _sharded(scan: Scan, scatter: Scatter, executor: Any) -> Sharded:
     latest = max(mapped(scatter.deal, scatter.numbers, executor, "Reading the log"))
     scatter = replace(scatter, latest=latest)
     found = list(filter(None, mapped(scatter.check, scatter.numbers, executor, "Checking the log")))
-    for stretch in scatter.folder.glob("stretch-*"):
-        stretch.unlink()
+    for stretch in scatter.numbers:
+        scatter.scratch.remove(f"stretch-{stretch}")
     filled = _agreed(found, scan)
     parts = [each.shard for each in filled if each.shard]
     head = parts[0].load(in_order(key for each in filled for key in each.actions))

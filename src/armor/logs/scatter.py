@@ -4,19 +4,14 @@ The first deals each stretch of rows out by the position of their units, which b
 rows together whichever files they were in. The second reads and checks each shard as any log is.
 """
 
-import pickle
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
-from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO, Any
 
 import numpy as np
 
 from armor.errors import InputError
-from armor.kernel.arrays import Ints, offsets_of
+from armor.kernel.arrays import offsets_of
 from armor.kernel.order import position_of, shuffled
 from armor.logs.edits import NoEpisodeError
 from armor.logs.episodes import Episodes, unit_ids
@@ -27,6 +22,7 @@ from armor.logs.options import Reading
 from armor.logs.question import Question
 from armor.logs.read import log_from
 from armor.logs.roles import Roles
+from armor.logs.scratch import Scratch
 from armor.logs.shards import Shard
 from armor.logs.split import Units
 from armor.tables.columns import Rows
@@ -34,8 +30,6 @@ from armor.tables.labels import Key
 from armor.tables.stack import joined
 from armor.tables.stretches import Excerpt, Stretches
 from armor.tables.times import times_in
-
-_SHARED = "Give --scratch a folder with room, which every worker sees under the same path."
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,7 @@ class Scatter:
     kept: Sequence[str]  # those that policies and guardrails will ask for
     witnesses: Sequence[str]  # those that the first shard keeps, to show how the log was made
     shard_rows: int
-    folder: Path
+    scratch: Scratch
     latest: float | None = None  # time in the whole log
 
     @property
@@ -68,7 +62,7 @@ class Scatter:
         return range(ceil(self.files.size / self.shard_rows))
 
     def deal(self, stretch: int) -> float:
-        """Write an index, then each shard's rows. Return their latest time, if --wait needs it."""
+        """Write each shard's rows. Return their latest time, if --wait needs it."""
         start, count = stretch * self.shard_rows, len(self.numbers)
         stop = min(start + self.shard_rows, self.files.size)
         rows = self.files.stretch(start, stop).select(self.columns)
@@ -81,22 +75,21 @@ class Scatter:
         shard = np.minimum(position * count, count - 1).astype(np.min_scalar_type(count))
         order = np.argsort(shard, kind="stable")
         hands = np.split(order, offsets_of(np.bincount(shard, minlength=count))[1:-1])
-        packed = [pickle.dumps((start + hand, rows.take(hand).trimmed())) for hand in hands]
-        index = offsets_of(np.array(list(map(len, packed)))) + 8 * (count + 1)
-        with self._writing(f"stretch-{stretch}") as file:
-            file.writelines([index.tobytes(), *packed])
+        parcels = [(start + hand, rows.take(hand).trimmed()) for hand in hands]
+        self.scratch.write(f"stretch-{stretch}", parcels)
         if self.reading.wait is None or self.roles.time is None:
             return 0.0
         return float(np.nanmax(times_in(table, self.roles.time, exact=True), initial=-np.inf))
 
     def check(self, number: int) -> Checked | None:
         """None if no row fell to this shard."""
-        hands = [self._hand(stretch, number) for stretch in self.numbers]
+        hands = [self.scratch.read(f"stretch-{stretch}", number) for stretch in self.numbers]
         hands = [hand for hand in hands if hand[1].size]
         if not hands:
             return None
         places = np.concatenate([own for own, _ in hands])
         columns = {name: joined([rows.columns[name] for _, rows in hands]) for name in self.columns}
+        del hands
         table = Excerpt(self.files, Rows(columns, len(places)), places)
         unmatched = table.unmatched = list[InputError]()
         try:
@@ -110,31 +103,7 @@ class Scatter:
         shard = self._saved(number, units.part(), len(units))
         return Checked(unmatched, shard, log.steps, log.actions, log.settings["notes"])
 
-    def _hand(self, stretch: int, shard: int) -> tuple[Ints, Rows]:
-        with in_scratch(self.folder), (self.folder / f"stretch-{stretch}").open("rb") as file:
-            file.seek(8 * shard)
-            file.seek(int(np.frombuffer(file.read(8), np.int64)[0]))
-            return pickle.load(file)
-
     def _saved(self, number: int, log: Log, units: int) -> Shard:
-        with self._writing(f"shard-{number}") as file:
-            pickle.dump(log, file, pickle.HIGHEST_PROTOCOL)
+        self.scratch.write(name := f"shard-{number}", [log])
         end = (number + 1) / len(self.numbers)
-        return Shard(self.folder / f"shard-{number}", end, range(log.episodes), units)
-
-    @contextmanager
-    def _writing(self, name: str) -> Iterator[IO[Any]]:
-        """Whole or not at all, since a task whose worker dies is run again."""
-        with in_scratch(self.folder):
-            with NamedTemporaryFile(dir=self.folder, delete=False) as draft:
-                yield draft
-            Path(draft.name).replace(self.folder / name)
-
-
-@contextmanager
-def in_scratch(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        problem = f"Cannot keep shards here: {error.strerror}."
-        raise InputError(problem, _SHARED, file=str(folder.parent)) from error
+        return Shard(self.scratch, name, end, range(log.episodes), units)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +13,7 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.order import Order
 from armor.logs.log import Log
+from armor.logs.scratch import Scratch
 from armor.logs.split import Split, Units, began_from, sealed
 from armor.tables.labels import Key
 from armor.workers import mapped
@@ -24,15 +23,15 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class Shard:
-    path: Path  # in a private folder that this run made, so unpickling it is safe
+    scratch: Scratch
+    name: str
     end: float  # of its stretch of positions
     episodes: range  # among those in the file, or those that began from `since`
     units: int
     since: float | None = None
 
     def load(self, actions: tuple[Key, ...]) -> Log:
-        with self.path.open("rb") as file:
-            log: Log = pickle.load(file)
+        log: Log = self.scratch.read(self.name)
         if self.since is not None:
             log = began_from(log, self.since)
         elif len(self.episodes) < log.episodes:
