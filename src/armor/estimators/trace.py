@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from armor.errors import InputError
-from armor.kernel.arrays import Floats, Ints, offsets_of, run_accumulate, run_sums
+from armor.kernel.arrays import (
+    CACHED,
+    Floats,
+    Ints,
+    cached_blocks,
+    offsets_of,
+    run_accumulate,
+    run_sums,
+)
 
 _LOG_LARGEST = 300.0  # a weight beyond e^300 could overflow when squared
 _CAP = 1e100
@@ -55,7 +63,11 @@ class Layout:
         return values * by_time[self.step]
 
     def discounted(self, values: Floats, gamma: float) -> Floats:
-        return values if gamma == 1 else self.scaled(values, gamma ** np.arange(self.longest))
+        return (
+            values
+            if gamma == 1 or self.longest == 1
+            else self.scaled(values, gamma ** np.arange(self.longest))
+        )
 
     def totals(self, values: Floats) -> Floats:
         """The sum at each time, over the episodes still running."""
@@ -194,15 +206,17 @@ class Trace:
 
         `policy` has the shape of `action`, and then an axis of actions. The options are `of`'s.
         """
-        propensity = np.asarray(propensity, dtype=np.float64)
-        if (
-            propensity.shape != np.shape(action)
-            or not 0 < propensity.min() <= propensity.max() <= 1
-        ):
-            raise InputError("The propensities do not fit.", "Give one in (0, 1] for each step.")
-        ratio = _of_actions(policy, action)
-        ratio /= propensity
-        return cls.of(ratio, reward, **options)
+        propensity, problem = np.asarray(propensity, np.float64), "The propensities do not fit."
+        unfit = InputError(problem, "Give one in (0, 1] for each step.")
+        if propensity.shape != np.shape(action):
+            raise unfit
+        (table, taken), chance = _by_step(policy, action), propensity.ravel()
+        ratio = np.empty(len(taken))
+        for steps in cached_blocks(len(taken)):
+            if not 0 < chance[steps].min() <= chance[steps].max() <= 1:
+                raise unfit
+            np.divide(_of_actions(table[steps], taken[steps]), chance[steps], out=ratio[steps])
+        return cls.of(ratio.reshape(propensity.shape), reward, **options)
 
     @property
     def layout(self) -> Layout:
@@ -216,7 +230,12 @@ class Trace:
         """Given a model's value of every action at each step, shaped as `policy` is."""
         if np.shape(q) != np.shape(policy):
             raise InputError("The action values do not fit.", "Give one for each probability.")
-        return self.with_model(_of_actions(q, action), np.einsum("...i,...i", policy, q))
+        (values, taken), chances = _by_step(q, action), _by_step(policy, action)[0]
+        own, mean, ones = *np.empty((2, len(taken))), np.ones(values.shape[1])
+        for steps in cached_blocks(*values.shape):
+            np.matmul(chances[steps] * values[steps], ones, out=mean[steps])
+            own[steps] = _of_actions(values[steps], taken[steps])
+        return self.with_model(own, mean)
 
     def with_model(self, q: Any, v: Any) -> Trace:
         """Given a model's value of each logged action, and its mean over the policy's actions."""
@@ -234,15 +253,28 @@ class Trace:
         return replace(self, terms=errors, start=v[starts])
 
 
-def _of_actions(table: Any, action: Any) -> Floats:
-    """Each step's entry for its logged action."""
+def _by_step(table: Any, action: Any) -> tuple[Floats, Ints]:
+    """A row of the table, and an action, for each step."""
     table, action = np.asarray(table, dtype=np.float64), np.asarray(action)
-    fits = action.size and table.shape[:-1] == action.shape and action.dtype.kind in "iu"
-    if not (fits and 0 <= action.min() <= action.max() < table.shape[-1]):
-        raise InputError(
-            "The actions and the table of probabilities or values do not fit together.",
-            "Number the actions from 0, and give each step a column for every action.",
-        )
-    places = np.arange(0, table.size, table.shape[-1])
-    np.add(places, action.ravel(), out=places, casting="unsafe")
-    return table.take(places).reshape(action.shape)
+    if not (table.size and table.shape[:-1] == action.shape and action.dtype.kind in "iu"):
+        raise _misfit()
+    return table.reshape(action.size, -1), action.ravel().astype(np.int64, copy=False)
+
+
+def _of_actions(table: Floats, action: Ints) -> Floats:
+    """Each step's entry for its logged action."""
+    if action.view(np.uint64).max() >= table.shape[1]:  # a negative one reads as huge
+        raise _misfit()
+    return table.take(_row_starts(table.shape[1])[: len(action)] + action, mode="clip")
+
+
+@lru_cache(maxsize=4)
+def _row_starts(width: int) -> Ints:
+    return np.arange(CACHED) * width
+
+
+def _misfit() -> InputError:
+    return InputError(
+        "The actions and the table of probabilities or values do not fit together.",
+        "Number the actions from 0, and give each step a column for every action.",
+    )
