@@ -4,6 +4,7 @@ import json
 import os
 import signal
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -57,3 +58,39 @@ def test_a_worker_may_be_killed_midway(client, scan, stage):
     assert not victims
     assert verdict.adopted
     assert verdict.to_dict() == armor.improve(scan, **UNIT).to_dict()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    frame, folder = visits(3000), tmp_path_factory.mktemp("modes")
+    frame["age"] = np.random.default_rng(0).normal(size=len(frame))
+    frame["day"] = frame["episode"] // 100
+    frame.to_parquet(folder / "log.parquet")
+    frame.to_csv(folder / "log.csv", index=False)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("job", "kind", "options"),
+    [
+        ("improve", "parquet", {"state": "segment,interest,age"}),
+        ("improve", "csv", {}),
+        ("improve", "parquet", {"time": "day"}),
+        ("improve", "parquet", {"approximate": True}),
+        ("improve", "parquet", {"markov": True}),
+        ("evaluate", "csv", {"state": "segment,interest,age"}),
+        ("evaluate", "parquet", {"markov": True}),
+        ("monitor", "parquet", {"time": "day"}),
+    ],
+)
+def test_every_mode_runs_on_the_workers(client, folder, job, kind, options):
+    given = [folder / f"log.{kind}", *[mild_policy()] * (job != "improve")]
+    options = {**READING, **UNIT, "shard_rows": 2000, "scratch": folder, **options}
+    stages = []
+    token = armor.progress.listener.set(stages.append)
+    try:
+        spread = getattr(armor, job)(*given, executor=client, **options)
+    finally:
+        armor.progress.listener.reset(token)
+    assert any(stage.startswith("Checking the log (2 of") for stage in stages)
+    assert spread.to_dict() == getattr(armor, job)(*given, **options).to_dict()

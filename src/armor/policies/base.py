@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,9 @@ class Choices:
 
     def over(self, keys: Sequence[Key]) -> Floats:
         """The table with these actions as columns. Probability on any other is left out."""
-        places = np.array(list(map(index_of(self.keys).find, keys)), dtype=np.int64)
+        if self.keys == keys:
+            return self.table.astype(np.float64)
+        places = _places_among(self.keys, tuple(keys))
         if not self.keys:
             return np.zeros((len(self.table), len(keys)))
         table = self.table.take(places, axis=1).astype(np.float64, copy=False)
@@ -90,8 +93,9 @@ class Policy(ABC):
 
     @cached_property
     def keys(self) -> tuple[Key, ...]:
-        inherited, own = self.fallback.keys if self.fallback else (), KeyIndex(self.own_keys)
-        return self.own_keys + tuple(key for key in inherited if own.find(key) < 0)
+        inherited = self.fallback.keys if self.fallback else ()
+        new = _places_among(self.own_keys, inherited) < 0 if inherited else ()
+        return self.own_keys + tuple(compress(inherited, new))
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -118,12 +122,19 @@ class Policy(ABC):
             return Choices(cell, table, self.keys)
         if self.fallback is None:
             raise self._unknown(rows.take(short[:1]).groups(self.columns)[1][0])
-        backup = self.fallback.choices(rows if len(short) == rows.size else rows.take(short))
+        backup = self.fallback.choices(self.fallback._needed(rows, short))
         backup_cell = np.zeros(rows.size, dtype=np.int64)
         backup_cell[short] = backup.cell
         cell, own, other = pair_up(cell, backup_cell, len(backup.table))
         share = np.where(left_over > ROUNDING, left_over, 0)[own, None]
         return Choices(cell, table[own] + share * backup.over(self.keys)[other], self.keys)
+
+    def _needed(self, rows: Rows, places: Ints) -> Rows:
+        """These rows, with only the columns that the policy reads."""
+        if len(places) == rows.size:
+            return rows
+        names = [*self.columns, *(name for name in rows.names if name.startswith(PROPOSED))]
+        return Rows({name: rows.columns[name] for name in names}, rows.size).take(places)
 
     def probabilities(self, rows: Any, *, proposed: Any = None) -> Floats:
         """One row of probabilities over `actions` for each row of a frame, dict or array.
@@ -300,6 +311,11 @@ def allowed_by(listing: str, keys: tuple[Key, ...]) -> Bools:
     allowed = np.full(len(keys) + 1, not listing)
     allowed[[index.find(key) for key in [*named, *((item.strip(),) for item in items), DEFER]]] = 1
     return allowed[:-1]
+
+
+@lru_cache(maxsize=64)
+def _places_among(known: tuple[Key, ...], keys: tuple[Key, ...]) -> Ints:
+    return np.array(list(map(index_of(known).find, keys)), dtype=np.int64)
 
 
 index_of = lru_cache(maxsize=64)(KeyIndex)

@@ -71,7 +71,7 @@ class NumberColumn(Column):
         if distinct.dtype.kind in "iu":
             return codes, list(map(str, distinct.tolist()))
         if self.forms is None:
-            return codes, [label_of(value) for value in distinct]
+            return codes, _float_labels(distinct)
         codes, places, forms = pair_up(codes, self.forms, len(FORMS))
         pairs = zip(distinct[places].tolist(), forms.tolist(), strict=True)
         return codes, [
@@ -158,6 +158,16 @@ class TextColumn(Column):
         used, codes = compact(self.codes, len(self.texts))
         narrow = codes.astype(np.min_scalar_type(~len(used)))
         return TextColumn(narrow, [self.texts[code] for code in used.tolist()], self.mark)
+
+
+def _float_labels(values: np.ndarray[Any, Any]) -> list[str]:
+    """`label_of` each, sooner: where Python writes no exponent, it writes the same digits."""
+    if values.dtype != np.float64:
+        return list(map(label_of, values))
+    labels = [text.removesuffix(".0") for text in map(repr, values.tolist())]
+    for place in np.flatnonzero(~((np.abs(values) > 1e-3) & (np.abs(values) < 1e15))).tolist():
+        labels[place] = label_of(values[place])
+    return labels
 
 
 def distinct_values(values: np.ndarray[Any, Any]) -> tuple[np.ndarray[Any, Any], Ints]:
@@ -258,13 +268,17 @@ class Rows:
         names = self.names if names is None else tuple(names)
         if names not in self._groups:
             group = np.zeros(self.size, dtype=np.int64)
-            keys: list[Key] = [()]
-            for name in names:
-                codes, labels = self.columns[name].labels
+            labelled, count = [self.columns[name].labels for name in names], 1
+            steps = []
+            for codes, labels in labelled:
                 group, earlier, own = pair_up(group, codes, max(len(labels), 1))
-                pairs = zip(earlier.tolist(), own.tolist(), strict=True)
-                keys = [(*keys[before], labels[code]) for before, code in pairs]
-            self._groups[names] = group, tuple(keys)
+                steps.append((earlier, own, labels))
+                count = len(own)
+            place, parts = np.arange(count), []
+            for earlier, own, labels in reversed(steps):
+                parts.append(list(map(labels.__getitem__, own[place].tolist())))
+                place = earlier[place]
+            self._groups[names] = group, tuple(zip(*parts[::-1], strict=True)) if names else ((),)
         return self._groups[names]
 
 

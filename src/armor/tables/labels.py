@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
@@ -31,6 +31,7 @@ _GROUPED = r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+\.[0-9]+"
 _RESPELLED = re.compile(
     "|".join([r"(-?(?:0|[1-9][0-9]*))\.0+", "-0(?:,0+)?", SCIENTIFIC, _LONG, _GROUPED, *TRUTHS])
 )
+_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|0|[1-9][0-9]{0,14}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _CLOCK = re.compile(r"([0-9-]{10}[ T])?([0-9]{1,2}):([0-9]{2})(:[0-9]{2})?(?:Z|\+00:00)?")
 
@@ -154,6 +155,7 @@ def describe(columns: Sequence[str], key: Key) -> str:
     return ", ".join(parts) or "everywhere"
 
 
+@lru_cache(maxsize=2**14)
 def folded(name: str) -> str:
     """A column's name without what people vary: case, spaces, underscores, dashes but not signs."""
     return re.sub(r"[\s\u200b_]+|(?<=[^\W_])-|-(?![\d.])", "", normalize("NFKC", name).casefold())
@@ -198,6 +200,12 @@ def find_name(name: str, names: Sequence[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+@lru_cache(maxsize=2**17)
+def _is_settled(key: Key) -> bool:
+    """Whether these are bare words and whole numbers, which no rule spells another way."""
+    return all(_WORD.fullmatch(each) and not (each in TRUTHS or is_absent(each)) for each in key)
+
+
 class KeyIndex:
     """Finds keys as typed, or else in their shortest spelling, or else in their loosest.
 
@@ -207,8 +215,12 @@ class KeyIndex:
 
     def __init__(self, keys: Sequence[Key]) -> None:
         self._keys = keys
-        self._places = {tuple(map(shortest, key)): place for place, key in enumerate(keys)}
-        self._places.update((key, place) for place, key in enumerate(keys))
+        self._places = dict(zip(keys, range(len(keys)), strict=True))
+
+    @cached_property
+    def _short_places(self) -> dict[Key, int]:
+        own = {tuple(map(shortest, key)): place for place, key in enumerate(self._keys)}
+        return own | self._places
 
     @cached_property
     def numeric(self) -> tuple[bool, ...]:
@@ -221,7 +233,8 @@ class KeyIndex:
 
     @cached_property
     def _loose_places(self) -> dict[Key, int]:
-        return {self._loose(key, ".,"): place for place, key in enumerate(self._keys)}
+        loose = (key if _is_settled(key) else self._loose(key, ".,") for key in self._keys)
+        return {key: place for place, key in enumerate(loose)}
 
     def _loose(self, key: Key, marks: str) -> Key:
         return tuple(
@@ -235,7 +248,11 @@ class KeyIndex:
         """The key's place, or -1."""
         place = self._places.get(key)
         if place is None:
-            place = self._places.get(tuple(map(shortest, key)))
+            place = self._short_places.get(key)
+        if place is None and _is_settled(key):
+            return self._loose_places.get(key, -1)
+        if place is None:
+            place = self._short_places.get(tuple(map(shortest, key)))
         if place is None:
             place = self._loose_places.get(self._loose(key, ".,"))
         if place is None and "," in "".join(key):

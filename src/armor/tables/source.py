@@ -82,12 +82,20 @@ class Source(ABC):
             self._loaded.clear()
 
     def has(self, name: str) -> bool:
-        return folded(name) in map(folded, self.names)
+        return folded(name) in self._spellings
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            spellings.setdefault(folded(name), []).append(name)
+        return spellings
 
     def resolve(self, name: str) -> str:
         """The source's own spelling of a column's name."""
-        found = find_name(name, self.names)
-        if found is not None and self.names.count(found) == 1:
+        alike = self._spellings.get(folded(name), [])
+        found = find_name(name, alike)
+        if found is not None and alike.count(found) == 1:
             return found
         if self.has(name):
             problem, cure = "Several columns have this name.", "Rename all but one."
@@ -104,7 +112,12 @@ class Source(ABC):
             self._loaded[name] = self.load(name)
         return self._loaded[name]
 
+    def preload(self, names: Sequence[str]) -> None:
+        """Load those of these columns that come sooner together than one by one."""
+        return
+
     def select(self, names: Sequence[str]) -> Rows:
+        self.preload(names)
         return Rows({name: self.column(name) for name in names}, self.size)
 
     def numbers(self, name: str) -> Floats:
@@ -193,6 +206,9 @@ class Edited(Source):
 
     def load(self, name: str) -> Column:
         return self._columns.get(name) or self._table.column(name)
+
+    def preload(self, names: Sequence[str]) -> None:
+        self._table.preload([name for name in names if name not in self._columns])
 
     def places(self, rows: Ints) -> Ints:
         return self._table.places(rows)

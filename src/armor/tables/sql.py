@@ -24,12 +24,14 @@ from armor.tables.columns import (
     factorise,
 )
 from armor.tables.ids import LONGEST_ID, SHORTEST_ID, IdColumn
-from armor.tables.labels import is_absent
+from armor.tables.labels import folded, is_absent
 from armor.tables.source import Originals, Source
 from armor.tables.spellings import NUMBER, typed_column
 
 Connection = duckdb.DuckDBPyConnection
 FEW_CELLS = 300  # Python converts this many distinct cells faster than SQL converts the rows
+_FETCHED_CELLS = 2**23  # in one query
+_FEW_LABELS = 64
 _WHOLE = {f"{sign}{size}int" for sign in ("", "u") for size in ("tiny", "small", "big")}
 _WHOLE |= {"integer", "uinteger"}
 
@@ -198,19 +200,25 @@ class SqlTable(Source):
                 return values
         return super().numbers(name)
 
+    def preload(self, names: Sequence[str]) -> None:
+        """Each query reads a Parquet file's list of all its columns."""
+        own = [name for name in names if self._spellings.get(folded(name)) == [name]]
+        fields = [(name, *self.field(name)) for name in own if name not in self._loaded]
+        wanted = [(name, sql) for name, *field in fields if (sql := _as_numbers(*field))]
+        width = max(_FETCHED_CELLS // max(self.size, 1), 1)
+        for start in range(0, len(wanted), width):
+            batch, expressions = zip(*wanted[start : start + width], strict=True)
+            for name, values in zip(batch, self.fetch(*expressions), strict=True):
+                if column := _number_column(values):
+                    self._loaded[name] = column
+
     def load(self, name: str) -> Column:
         sql, kind = self.field(name)
         if kind == "date" or kind.startswith("timestamp"):
             (times,) = self.fetch(f"{sql}::timestamp")
             return TimeColumn(np.ma.filled(times, np.datetime64("NaT", "us")))
-        if kind in ("float", "double"):
-            return NumberColumn(self.fetch(f"coalesce({sql}, 'nan'::{kind})")[0])
-        if kind in _WHOLE:
-            (values,) = self.fetch(sql)
-            if not hasattr(values, "mask"):
-                return NumberColumn(values)
-            if np.abs(values.filled(0).astype(np.float64)).max() < 2**53:
-                return NumberColumn(values.astype(np.float64).filled(np.nan))
+        if (number := _as_numbers(sql, kind)) and (column := _number_column(*self.fetch(number))):
+            return column
         if kind == "decimal":  # its last zeros come from the column's type
             sql = rf"regexp_replace({sql}::varchar, '(\.\d*[1-9])0+$', '\1')"
         return self._from_text(f"coalesce({sql}::varchar, '')")
@@ -233,9 +241,9 @@ class SqlTable(Source):
         if all(NUMBER.fullmatch(cell) or is_absent(cell) for cell in cells):
             column = self._whole(number, cells) or self.fractions(number)
         else:
-            column = (
-                self._ids(text) if len(cells) > 2 and min(map(len, cells)) >= SHORTEST_ID else None
-            )
+            column = self._listed(text) if len(cells) <= _FEW_LABELS / 2 else None
+            if not column and len(cells) > 2 and min(map(len, cells)) >= SHORTEST_ID:
+                column = self._ids(text)
         return column or self._coded(text)
 
     def _whole(self, text: str, sample: set[str]) -> Column | None:
@@ -273,6 +281,15 @@ class SqlTable(Source):
             return None
         return IdColumn.of(self.fetch(text)[0])
 
+    def _listed(self, text: str) -> Column | None:
+        """None unless there are few labels, which SQL can then number itself."""
+        found = self.rows(f"select distinct {text} from data limit {_FEW_LABELS + 1}")
+        cells = sorted(cell for (cell,) in found)
+        if len(cells) > _FEW_LABELS or "\0" in "".join(cells):
+            return None
+        (codes,) = self.fetch(f"enum_code(({text})::enum({', '.join(map(literal, cells))}))")
+        return self.typed(codes.astype(np.int64), cells)
+
     def _coded(self, text: str) -> Column:
         """Rows are matched to the distinct cells by their hashes."""
         query = f"select x, hash(x) as h from (select distinct {text} as x from data) order by x"
@@ -284,6 +301,21 @@ class SqlTable(Source):
             return self.typed(*factorise(self.fetch(text)[0].tolist()))
         places = np.searchsorted(known, self.fetch(f"hash({text})")[0])
         return self.typed(order[places], cells["x"].tolist())
+
+
+def _as_numbers(sql: str, kind: str) -> str | None:
+    if kind in ("float", "double"):
+        return f"coalesce({sql}, 'nan'::{kind})"
+    return sql if kind in _WHOLE else None
+
+
+def _number_column(values: Any) -> Column | None:
+    """None if there are gaps among whole numbers that floats would round."""
+    if not hasattr(values, "mask"):
+        return NumberColumn(values)
+    if np.abs(values.filled(0).astype(np.float64)).max() < 2**53:
+        return NumberColumn(values.astype(np.float64).filled(np.nan))
+    return None
 
 
 def read_arrow(name: str, frame: Any, titles: Sequence[str] = ()) -> SqlTable:

@@ -47,6 +47,11 @@ class Stack(Source):
                 run.columns.extend((key, TextColumn(codes, [partition[key]])) for key in keys)
                 yield run
 
+    def preload(self, names: Sequence[str]) -> None:
+        wanted = [name for name in names if name not in self._loaded]
+        for part in self._parts:
+            part.preload(wanted)
+
     def load(self, name: str) -> Column:
         columns = [
             typed_column(np.zeros(part.size, dtype=np.int64), [partition[name]])
@@ -55,7 +60,8 @@ class Stack(Source):
             for part, partition in zip(self._parts, self._partitions, strict=True)
         ]
         for part in self._parts:
-            part._loaded.clear()  # the stack keeps the whole column
+            if part.has(name):
+                part._loaded.pop(part.resolve(name), None)  # the stack keeps the whole column
         return joined(columns)
 
     def row_number(self, index: int) -> int:
