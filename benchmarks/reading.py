@@ -1,4 +1,4 @@
-"""The time to open a log's file and convert every column. Run: python benchmarks/reading.py"""
+"""The time to open a log's file and convert every column. Run: python -m benchmarks.reading"""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
-from processes import measured, print_table
+
+from benchmarks.processes import measured, print_table
 
 READ = """
 import sys, time

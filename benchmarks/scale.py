@@ -1,101 +1,97 @@
-"""`improve` and `evaluate` on logs larger than memory, and the cost of each round of tasks.
+"""`improve` on logs that it takes in shards.
 
-python -m benchmarks.scale FOLDER [MILLIONS OF ROWS]
+python -m benchmarks.scale FOLDER [MILLIONS OF FEATURE ROWS ...]
 
-The logs stay in FOLDER, so that another run need not simulate them again.
+The logs stay in FOLDER, so that another run need not simulate them again. A million feature rows
+take about 90 MB there, and twice that in scratch space.
 """
 
 import json
 import sys
-import time
-from collections import Counter
-from concurrent.futures import Future
-from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import numpy as np
 
 import armor
-from armor.tables.stretches import Stretches
+from benchmarks.learning_worlds import campaign
 from benchmarks.processes import ARMOR, measured, print_table
 
-DOMAINS = {"marketing": 500_000, "random-mdp": 150_000}  # episodes in each file
+GROUPED_PASS = """
+import sys, duckdb
+duckdb.execute('''select segment, interest, action, count(*), sum(reward / propensity)
+    from read_parquet(?) group by all''', [sys.argv[1]]).fetchall()
+"""
+MARKETING = armor.domains.named_domain("marketing")
 
 
-def logs(name, folder, rows):
-    """The folder of Parquet files, and the options that read them."""
-    world, files = armor.domains.named_domain(name), folder / f"{name}-{rows}"
-    files.mkdir(parents=True, exist_ok=True)
-    for seed in count(len(list(files.glob("*.parquet")))):
-        if seed and Stretches.of(files).size >= rows:
-            break
-        armor.simulate(world, files / f"{seed}.parquet", episodes=DOMAINS[name], seed=seed)
-        (files / f"{seed}-logging-policy.csv").unlink()
-    options = ["--state", ",".join(world.observed.names), "--return-range", 0, 1]
-    return world, files, [*options, "--gamma", world.gamma, "--json"]
+def marketing_file(folder):
+    path = folder / "marketing.parquet"
+    if not path.exists():
+        with TemporaryDirectory() as parts:
+            for seed in range(8):
+                armor.simulate(MARKETING, f"{parts}/{seed}.parquet", episodes=500_000, seed=seed)
+            duckdb.read_parquet(f"{parts}/*.parquet").to_parquet(str(path))
+    return path
 
 
-def commands(name, folder, rows):
-    world, files, options = logs(name, folder, rows)
-    size, out = Stretches.of(files).size, folder / "verdict"
-    improved = measured(ARMOR, "improve", files, *options, "--out", out)
-    evaluated = measured(ARMOR, "evaluate", files, *options, "--policy", out / "policy.npz")
-    value = world.value(armor.load_policy(out / "policy.npz"))
-    verdict, found = json.loads(improved.output), json.loads(evaluated.output)["policies"][0]
-    gain, possible = value - world.value(), world.best_value - world.value()
-    answers = (
-        f"gain {gain:.4f} of {possible:.4f} possible; bound {verdict['lower_bound']:.4f}",
-        f"{found['lower_bound']:.4f} to {found['upper_bound']:.4f}; truth {value:.4f}",
+def campaign_files(folder, millions):
+    """A folder of links to the first so many files."""
+    (own := folder / f"campaign-{millions}").mkdir(exist_ok=True)
+    for seed in range(millions):
+        path = folder / f"campaign-{seed}.parquet"
+        if not path.exists():
+            log = campaign(np.random.default_rng(seed))[0]
+            log.to_parquet(path, compression=None, use_dictionary=["region", "propensity"])
+        if not (link := own / f"{seed}.parquet").exists():
+            link.hardlink_to(path)
+    return own
+
+
+def improved(log, *options):
+    with TemporaryDirectory() as out:
+        words = [log, *options, "--return-range", 0, 1, "--json", "--out", f"{out}/verdict"]
+        cost = measured(ARMOR, "improve", *words)
+        adopted = json.loads(cost.output)["adopted"]
+        return cost, armor.load_policy(f"{out}/verdict/policy.npz") if adopted else None
+
+
+def row(work, rows, cost, share=None):
+    figures = f"{cost.seconds:.3g}", f"{cost.cpu_seconds:.3g}", f"{cost.megabytes:,.0f}"
+    return work, f"{rows:,}", *figures, "" if share is None else f"{share:.0%}"
+
+
+def marketing_rows(folder):
+    path = marketing_file(folder)
+    rows = len(duckdb.read_parquet(str(path)))
+    grouped = min(measured(sys.executable, "-c", GROUPED_PASS, path) for _ in range(3))
+    yield row("One grouped pass by DuckDB over `marketing`", rows, grouped)
+    runs = [improved(path, "--state", "segment,interest") for _ in range(3)]
+    cost, policy = min(runs, key=lambda run: run[0])
+    gain, possible = (
+        v - MARKETING.value() for v in (MARKETING.value(policy), MARKETING.best_value)
     )
-    for job, cost, answer in zip(
-        ("improve", "evaluate"), (improved, evaluated), answers, strict=True
-    ):
-        speed = [
-            f"{cost.seconds:.0f}",
-            f"{size / cost.seconds / 1e6:.2f}",
-            f"{cost.megabytes:,.0f}",
-        ]
-        yield [f"`{job}`", name, f"{size:,}", *speed, answer]
+    yield row("`improve` on `marketing`", rows, cost, gain / possible)
 
 
-class Timed:
-    """An executor that runs each task at once, and adds up CPU seconds by round."""
-
-    def __init__(self):
-        self.seconds = Counter()
-
-    def submit(self, function, item):
-        future, started = Future(), time.process_time()
-        future.set_result(function(item))
-        inner = function.args[0].func if hasattr(function, "args") else function
-        self.seconds[inner.__name__] += time.process_time() - started
-        return future
+def campaign_row(folder, millions):
+    options = ["--state", "x*,region", "--baseline", "always:0"]
+    cost, policy = improved(campaign_files(folder, millions), *options)
+    fresh, means = campaign(np.random.default_rng(10**6), 100_000)
+    gains, gain = means - means[:, :1], 0.0
+    if policy:
+        gain = np.sum(policy.probabilities(fresh) * gains[:, list(policy.actions)])
+    return row("`improve` on `campaign`", millions * 10**6, cost, gain / gains.max(axis=1).sum())
 
 
-def rounds(name, folder, rows):
-    world, files, _ = logs(name, folder, rows)
-    scan = armor.scan_log(files, state=world.observed.names)
-    executor, started = Timed(), time.process_time()
-    armor.improve(scan, executor=executor, return_range=(0, 1), gamma=world.gamma)
-    rest = time.process_time() - started - executor.seconds.total()
-    millions = Stretches.of(files).size / 1e6
-    costs = [[task, f"{seconds / millions:.3f}"] for task, seconds in executor.seconds.items()]
-    print_table(["Round", "CPU seconds for each million rows"], costs)
-    print(f"Outside the tasks: {rest:.1f} CPU seconds")
-
-
-def parcels(name, folder, rows):
-    """Each stretch hands each shard a parcel. With tiny shards, their cost hides the rows'."""
-    world, files, _ = logs(name, folder, rows)
-    first, count, executor = files / "0.parquet", 400, Timed()
-    shard_rows = Stretches.of(first).size // count + 1
-    scan = armor.scan_log(first, state=world.observed.names, shard_rows=shard_rows)
-    armor.improve(scan, executor=executor, return_range=(0, 1), gamma=world.gamma)
-    seconds = executor.seconds["deal"] + executor.seconds["check"]
-    print(f"Each parcel: at most {1e6 * seconds / count**2:.0f} CPU µs")
+def results(folder, sizes):
+    folder.mkdir(parents=True, exist_ok=True)
+    yield from marketing_rows(folder)
+    for millions in sizes:
+        yield campaign_row(folder, millions)
 
 
 if __name__ == "__main__":
-    folder, rows = Path(sys.argv[1]), int(sys.argv[2] if sys.argv[2:] else 100) * 10**6
-    header = ["Command", "Log", "Rows", "Seconds", "Million rows a second", "Peak MB", "Answer"]
-    print_table(header, (row for name in DOMAINS for row in commands(name, folder, rows)))
-    rounds("marketing", folder, rows)
-    parcels("marketing", folder, rows)
+    header = ["Work", "Rows", "Seconds", "CPU seconds", "Peak MB", "Share of the possible gain"]
+    print_table(header, results(Path(sys.argv[1]), map(int, sys.argv[2:] or [3, 10, 100])))

@@ -9,6 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import armor
+from armor import progress
 from tests.large import READING, SMALL_SHARDS, UNIT, mild_policy, visits, written
 
 
@@ -50,11 +51,11 @@ def test_a_worker_may_be_killed_midway(client, scan, stage):
         if description.startswith(stage) and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
-    token = armor.progress.listener.set(kill_once)
+    token = progress.listener.set(kill_once)
     try:
         verdict = armor.improve(scan, executor=client, **UNIT)
     finally:
-        armor.progress.listener.reset(token)
+        progress.listener.reset(token)
     assert not victims
     assert verdict.adopted
     assert verdict.to_dict() == armor.improve(scan, **UNIT).to_dict()
@@ -87,10 +88,10 @@ def test_every_mode_runs_on_the_workers(client, folder, job, kind, options):
     given = [folder / f"log.{kind}", *[mild_policy()] * (job != "improve")]
     options = {**READING, **UNIT, "shard_rows": 2000, "scratch": folder, **options}
     stages = []
-    token = armor.progress.listener.set(stages.append)
+    token = progress.listener.set(stages.append)
     try:
         spread = getattr(armor, job)(*given, executor=client, **options)
     finally:
-        armor.progress.listener.reset(token)
+        progress.listener.reset(token)
     assert any(stage.startswith("Checking the log (2 of") for stage in stages)
     assert spread.to_dict() == getattr(armor, job)(*given, **options).to_dict()

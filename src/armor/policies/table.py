@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from armor.kernel.arrays import Floats, Ints
 from armor.policies.base import DEFER, Policy, holds_probabilities
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex, label_of
+
+_LOGGERS: dict[tuple[str, ...], Policy] = {}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,6 +34,12 @@ class TablePolicy(Policy):
     def own_row(self, row: Mapping[str, Any]) -> Floats:
         place = self.index.find(tuple([label_of(row[name]) for name in self.own_columns]))
         return self.table[place] if place >= 0 else np.zeros(len(self.own_keys))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A log's logger is known by its identity, which must survive the way to a worker."""
+        if _LOGGERS.get(self.action_columns) is self:
+            return undeclared_logger, (self.action_columns,)
+        return super().__reduce_ex__(protocol)
 
     def is_sound(self) -> bool:
         return (
@@ -62,3 +70,9 @@ def everywhere(
 def running_system(action_columns: Sequence[str]) -> TablePolicy:
     """The logging policy where only its propensities are known: it always defers."""
     return everywhere(action_columns, {DEFER: 1.0})
+
+
+def undeclared_logger(action_columns: tuple[str, ...]) -> Policy:
+    """The one running system that every part of a log has, in any process."""
+    known = _LOGGERS.get(action_columns)
+    return known or _LOGGERS.setdefault(action_columns, running_system(action_columns))
