@@ -221,3 +221,9 @@ def test_a_lead_over_a_required_value_is_not_called_a_lift_on_today():
     verdict = armor.improve(trial(2000, [[0.2, 0.6]]), min_value=0.3, **UNIT)
     assert (verdict.adopted, verdict.lift) == (True, None)
     assert not re.search("Total|[Tt]oday|Lift", words(verdict, "<h2>"))
+
+
+def test_without_propensities_only_other_actions_count_as_changed():
+    log = trial(4000, [[0.6, 0.2]], [0.8, 0.2]).drop(columns="propensity")
+    verdict = armor.improve(log, candidate="always:A", approximate=True)
+    assert verdict.overall.moved == pytest.approx(0.2, abs=0.02)
