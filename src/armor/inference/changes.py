@@ -72,6 +72,8 @@ def _moved(log: Log, baseline: Policy, candidate: Policy, old: Choices, new: Cho
         return lost / max(lost.mean(), 1)
     if not log.actions:
         return np.full(log.steps, float(candidate is not baseline))
+    if old.defer.min() > 1 - 1e-9:  # the baseline takes the logged action
+        return 1 - new.defer[new.cell] - new.over(log.actions)[new.cell, log.action]
     keys = tuple(dict.fromkeys(old.keys + new.keys))
     cell, own, other = pair_up(new.cell, old.cell, len(old.table))
     return (np.abs(new.over(keys)[own] - old.over(keys)[other]).sum(axis=1) / 2)[cell]

@@ -40,6 +40,7 @@ _NO_CARRY_OVER = (
     "Within a cluster, one episode's actions do not affect the others. If they do, as with one "
     "customer's visits, make the cluster the episode."
 )
+_ALSO_KNOWN = "These columns were also known before each action: {}."
 _TIME = "The column {} says when each episode began, and was fixed before its first action."
 _ONE_RUN = (
     "This is the only run on this log: each other seed or setting that you try risks δ again."
@@ -86,6 +87,7 @@ def of_a_split(log: Log) -> list[str]:
     unit = "Clusters" if log.max_cluster_size else "Rows" if log.one_step else "Episodes"
     return [
         f"{unit} are independent, and the state columns were known before each action.",
+        *([_ALSO_KNOWN.format(", ".join(log.adjust.names))] if log.adjust else []),
         _IN_TIME_ORDER if log.design.in_time_order else _NO_DRIFT,
         *of_clusters(log),
         *(
@@ -105,7 +107,7 @@ def of_given_policies(log: Log, policies: Mapping[str, Policy]) -> list[str]:
     lines = [f"The {' and the '.join(policies)} owed nothing to this log."] if policies else []
     read = (name for policy in policies.values() for name in policy.columns)
     if others := [name for name in dict.fromkeys(read) if name not in log.state.columns]:
-        lines.append(f"These columns were also known before each action: {', '.join(others)}.")
+        lines.append(_ALSO_KNOWN.format(", ".join(others)))
     return [*lines, *(line for role in policies.items() for line in of_unlogged(log, *role))]
 
 
