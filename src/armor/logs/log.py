@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from armor.kernel.arrays import Bools, Floats, Hashes, Ints, offsets_of
 from armor.logs.prices import Prices
 from armor.policies.base import DEFER, Choices, Policy
 from armor.policies.scope import Condition
-from armor.policies.table import running_system
+from armor.policies.table import undeclared_logger
 from armor.tables.columns import Rows
 from armor.tables.labels import Key, KeyIndex
 from armor.tables.source import Source
@@ -22,7 +22,6 @@ from armor.tables.source import Source
 _OUTCOMES = ("reward", "gaps", "gross", "spend")
 _PER_STEP = ("action", "continuous_action", "propensity", "origin", *_OUTCOMES)
 _PER_EPISODE = ("unit_id", "episode_id", "truncated", "time", "end_time", "when", "weight")
-_running_system = cache(running_system)  # so that every part of a log has the same logger
 
 
 Found = TypeVar("Found")
@@ -122,7 +121,7 @@ class Log:
     @property
     def logger(self) -> Policy:
         """The policy that made the log, whether declared or known only by its propensities."""
-        return self.logging_policy or _running_system(self.action_columns)
+        return self.logging_policy or undeclared_logger(self.action_columns)
 
     def cached(self, key: Hashable, compute: Callable[[], Found]) -> Found:
         """What several users of this very log would each work out."""

@@ -150,10 +150,8 @@ def _several(table: Source, given: Any, role: str) -> tuple[str, ...]:
         return (given.strip(),)
     names: list[str] = []
     for pattern in name_list(given):
-        matches = [
-            name for name in table.names if name and fnmatchcase(name.lower(), pattern.lower())
-        ]
-        names += matches if matches and not table.has(pattern) else [pattern]
+        known = () if table.has(pattern) else filter(None, table.names)
+        names += [name for name in known if fnmatchcase(name.lower(), pattern.lower())] or [pattern]
     return tuple({table.resolve(name): name for name in names}.values())
 
 
