@@ -15,7 +15,7 @@ from armor.logs.log import Log
 from armor.models.counts import UNKNOWN, Counts, check_pairs, mean_choices, positions, successors
 from armor.models.forecast import Grouping, labelling
 from armor.models.tabular import Tabular
-from armor.policies.base import Policy
+from armor.policies.base import Policy, index_of
 from armor.policies.table import TablePolicy
 from armor.search.task import Task
 
@@ -101,7 +101,7 @@ class Cells:
         return self.kind(
             action_columns=task.log.action_columns,
             own_keys=task.known_actions,
-            table=own[:, [task.log.actions.index(key) for key in task.known_actions]],
+            table=own[:, list(map(index_of(task.log.actions).find, task.known_actions))],
             fallback=task.baseline,
             available=task.log.available,
         )

@@ -3,8 +3,9 @@
 import numpy as np
 
 from armor.inference.finding import Candidate
-from armor.kernel.arrays import run_sums
+from armor.kernel.arrays import Floats, run_sums
 from armor.models.encoding import has_measurements
+from armor.policies.base import index_of
 from armor.policies.table import everywhere
 from armor.search import tuning
 from armor.search.task import Task
@@ -33,8 +34,17 @@ def constants(task: Task) -> list[Candidate]:
     logger, baseline = log.choices(task.logger), log.choices(task.baseline)
     observed = np.bincount(log.action, minlength=len(log.actions)) / log.steps
     chances = logger.over(log.actions) + logger.defer[:, None] * observed
-    candidates = []
+    place, candidates = index_of(log.actions).find, []
+
+    def has_hope(chance: Floats) -> bool:
+        log_weights = -run_sums(np.log(np.maximum(chance, 1e-300)), log.offsets)
+        mean_square = np.mean(np.exp(np.minimum(log_weights, 100)))
+        return bool(task.test_episodes / mean_square >= tuning.FEWEST_EFFECTIVE)
+
     for key in task.known_actions:
+        chance = chances[logger.cell, place(key)]
+        if not (log.available or has_hope(chance)):  # before a policy over all actions is built
+            continue
         policy = everywhere(
             log.action_columns,
             {other: float(other == key) for other in task.known_actions},
@@ -43,11 +53,7 @@ def constants(task: Task) -> list[Candidate]:
         )
         choices = log.choices(policy)
         applies = choices.over([key])[choices.cell, 0] == 1
-        if np.all(baseline.over([key])[baseline.cell[applies], 0] == 1):
-            continue
-        chance = np.where(applies, chances[logger.cell, log.actions.index(key)], 1)
-        log_weights = -run_sums(np.log(np.maximum(chance, 1e-300)), log.offsets)
-        mean_square = np.mean(np.exp(np.minimum(log_weights, 100)))
-        if task.test_episodes / mean_square >= tuning.FEWEST_EFFECTIVE:
+        is_baseline = np.all(baseline.over([key])[baseline.cell[applies], 0] == 1)
+        if not is_baseline and has_hope(np.where(applies, chance, 1)):
             candidates.append(Candidate(f"always {' + '.join(key)}", policy))
     return candidates
