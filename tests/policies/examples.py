@@ -91,6 +91,7 @@ POLICIES = {
     "layered": laid_over(TREE, TABLE).tested_against(TABLE),
     "exploring": EXPLORING,
     "wary tree": replace(TREE, known=(replace(_KNOWN[0], missing=False), _KNOWN[1])),
+    "wary linear": replace(LINEAR, known=(_KNOWN[1],), fallback=BASELINE),
     "boosted": BOOSTED,
     "tilted": replace(BOOSTED, shares=None, weights=BOOSTED.weights * [1, 1, 1e3], fallback=TABLE),
     "scoped": scoped(LINEAR, TABLE, SCOPE),

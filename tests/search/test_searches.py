@@ -119,3 +119,15 @@ def test_an_unavailable_action_is_never_taken(search):
     best = policy.probabilities({"open": ["a|b|c", "a|b"]})[:, policy.actions.index("c")]
     assert best[0] > 0.9
     assert best[1] == 0
+
+
+@pytest.mark.parametrize("search", ["armor", "tilt", "tree", "linear", "boosted"])
+def test_a_label_never_met_gets_the_baseline(search):
+    rng = np.random.default_rng(0)
+    ward, action = rng.choice(["a", "b", "c"], 3000), rng.integers(2, size=3000)
+    wins = rng.random(3000) < 0.2 + 0.6 * (action == (ward == "b"))
+    columns = {"dose": rng.normal(size=3000), "ward": ward, "action": action, "reward": 1.0 * wins}
+    log = armor.read_log(columns, state="dose,ward", logging_policy="uniform")
+    policy = armor.improve(log, return_range=(0, 1), search=search).policy
+    chances = policy.probabilities({"dose": [0.0, 0.0], "ward": ["b", "new"]})
+    assert chances[:, policy.actions.index(1)] == pytest.approx([1, 0.5], abs=0.05)

@@ -213,7 +213,7 @@ def _described(found: Inspection, log: Log, question: Question) -> Inspection:
         design=_how_it_was_made(log, question),
         outcome_like=found.outcome_like | _leaks(log, log.state.names),
         notes=list(log.settings.get("notes", [])),
-        tests=allowances(log, question, coverage.states),
+        tests=allowances(log, question),
     )
 
 

@@ -25,7 +25,7 @@ class Method:
         Adopt only if the gain survives an unlogged factor that multiplies or divides the odds of
         each action by up to this much. Needs --approximate.
     search
-        armor, tilt, tree, linear, neural, or a published method. By default, training picks.
+        armor, tilt, boosted, tree, linear, neural, or a published one. By default, training picks.
     candidate
         A policy of your own, to test in place of a search.
     test

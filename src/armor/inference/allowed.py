@@ -19,8 +19,7 @@ class Allowance:
     needs: list[str]  # options that the user has yet to give
 
 
-def allowances(log: Log, question: Question, states: int) -> list[Allowance]:
-    """`states` is the number of distinct states in the log."""
+def allowances(log: Log, question: Question) -> list[Allowance]:
     ranged = [] if question.return_limits(log) else ["--return-range LO HI"]
     baseline = [] if log.logging_policy else ["--baseline FILE (or estimated)"]
     early_rewards = (

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from armor.models.coded import Coded
 from armor.models.shrinkage import prior_count
 from armor.policies.linear import LinearPolicy, design_matrix, features_of
 from armor.search import tuning
@@ -36,6 +37,8 @@ def linear(task: Task) -> list[Proposal]:
     logits = np.log(np.maximum(baseline, _LEAST_PROBABILITY))
     clone = axes @ (axes.T @ design.T @ logits / (sizes + 1e-3))
 
+    labelled = {feature.column for feature in features if feature.label}
+    known = tuple(c for c in Coded.of(pseudo.rows).codings if c.labels and c.column in labelled)
     proposals = []
     for push in tuning.LINEAR_PUSHES[: task.most_rungs]:
         policy = LinearPolicy(
@@ -44,6 +47,7 @@ def linear(task: Task) -> list[Proposal]:
             own_columns=tuple(dict.fromkeys(feature.column for feature in features)),
             features=features,
             weights=clone + push / spread * slopes,
+            known=known,
             fallback=task.baseline,
             available=log.available,
         )

@@ -76,9 +76,9 @@ class Rules:
                 leaf = spelled(either(unseen, "-1", leaf))
             return self.rows_of(rule.table, cells.steps.name(leaf))
         if type(rule) is LinearPolicy:
-            return self._tilted(
-                [1.0] * count, linear_outputs(cells, rule.features, rule.weights), 1
-            )
+            scores = linear_outputs(cells, rule.features, rule.weights)
+            own, unseen = self._tilted([1.0] * count, scores, 1), is_unseen(cells, rule.known)
+            return [either(unseen, 0.0, chance) for chance in own] if unseen else own
         if type(rule) is BoostedPolicy:
             return self._boosted(rule)
         if type(rule) is LayeredPolicy:
