@@ -13,7 +13,8 @@ def secured(log: Log, question: Question, returns: Floats) -> tuple[Floats, Floa
     Neither ever falls. None unless each reward has declared limits and is known at its own step.
     """
     limits, steps, gamma = question.reward_limits(log), question.steps(log), question.gamma
-    if not limits or steps == 1 or log.settings.get("missing_reward") == "worst":
+    late = log.design.whole_returns or log.settings.get("missing_reward") == "worst"
+    if not limits or steps == 1 or late:
         return None
     if gamma < 1:
         left = (gamma * question.discounts(log) - (gamma**steps if steps else 0)) / (1 - gamma)

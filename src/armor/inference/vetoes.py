@@ -14,20 +14,23 @@ from math import inf, sqrt
 from statistics import NormalDist
 
 import numpy as np
+from scipy.special import stdtrit
 
 from armor.errors import DesignError
 from armor.estimators.weights import logged_propensity, step_ratios
 from armor.inference.claim import Claim
+from armor.inference.doubts import Doubt, doubts_of
 from armor.inference.finding import Finding, Guarded, best_of
 from armor.inference.groups import Protection, is_unchanged
 from armor.inference.plan import Plan
 from armor.inference.scoring import forecast_of
-from armor.kernel.arrays import Floats, Ints, run_sums
+from armor.inference.staleness import Stretches
+from armor.kernel.arrays import Floats, run_sums
 from armor.kernel.scores import episode_weights
 from armor.logs.groups import members
 from armor.logs.log import Log
 from armor.logs.logger_guess import guess_logger
-from armor.logs.periods import PERIODS, Periods
+from armor.logs.periods import PERIODS, Periods, timeline
 from armor.logs.population import shares_of
 from armor.logs.shards import Shards, over_chunks
 from armor.logs.split import unit_offsets
@@ -36,18 +39,11 @@ from armor.policies.base import DEFER, Policy
 from armor.tables.spellings import rounding_of
 
 _PLAINLY = 4.2  # standard errors, before a log is refused
-_SIGN_OF_CHANGE = 2.5  # standard errors, before the latest stretch must pass by itself
 _NEGLIGIBLE = 0.1  # standard errors of flattery
 _EPISODES_PER_GROUP = 300
 _FINEST_ROUNDING = 1e-5
-_FLATTERED = (
-    "the gain does not stand once it is freed of {}. Log each propensity exactly, as it was at "
-    "that moment"
-)
-_STALE = (
-    "the logger may have changed, and the latest {:.0%} of the log does not bear the gain out. "
-    "Give a fixed --baseline, or say --baseline logged to mean the logger's past average"
-)
+_FLATTERED = "the gain does not stand once it is freed of {}"
+_LOG_EXACTLY = ". Log each propensity exactly, as it was at that moment"
 
 
 def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -> list[Finding]:
@@ -65,6 +61,7 @@ def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -
             sums = opinion.sums(sequence.episodes)
             if passes:
                 sums.check_weights(log)
+                sums = replace(sums, doubts=opinion.doubts(log))
             bound, why = sums.lowered(bound, found.gain, best.delta, centred=found.centred)
             if passes and isinstance(claim, Protection):
                 # No test centres on a group's own mean, so the score that does must bear it out.
@@ -73,30 +70,15 @@ def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -
                 bound, why = min([(bound, why), *lowered])
             if found.lower_bound > claim.required >= bound:
                 veto = veto or _FLATTERED.format(why)
-            if passes and _follows_a_changing_logger(log, claim):
-                veto = veto or sums.stale(claim.required, best.delta)
+            if passes and (stretches := sums.stretches(claim.required, best.delta)):
+                if _follows_a_changing_logger(log, claim):
+                    veto = veto or stretches.stale(timed=log.when is not None)
+                if log.when is not None and log.waiting is None and not claim.column:
+                    veto = veto or stretches.unripe()
         bounds.append(bound)
     guardrails = (replace(g, lower_bound=b) for g, b in zip(best.guardrails, bounds, strict=False))
     best = replace(best, lower_bound=bounds[-1], guardrails=tuple(guardrails), chosen=True)
     return [replace(best if each is first else each, veto=veto * passes) for each in findings]
-
-
-def vetted_interval(
-    log: Log, episodes: Ints, policy: Policy, claim: Claim, lower: float, upper: float
-) -> tuple[float, float]:
-    """The monitor's bounds on a gain, each widened by what may have flattered it."""
-    if len(episodes) < 2 or (log.logging_policy and log.when is None):
-        return lower, upper
-    part, ends = log.take(episodes[np.argsort(log.unit_id[episodes], kind="stable")]), []
-    for bound, own in ((lower, claim), (-upper, replace(claim, reverse=True))):
-        sums = SecondOpinion.of(policy, own, None, log).sums(part)
-        if bound > 0:
-            sums.check_weights(log)
-            # It is read again and again, so only a plain gain in the centred score bears it out.
-            level, centred = claim.question.delta / 100, log.logging_policy is not None
-            bound = sums.lowered(bound, inf, level, centred=centred)[0]
-        ends.append(bound)
-    return ends[0], -ends[1]
 
 
 def _is_exact(log: Log, centred: bool) -> bool:
@@ -110,7 +92,7 @@ def _rounding(log: Log) -> float:
 
 def _follows_a_changing_logger(log: Log, claim: Claim) -> bool:
     follows = claim.baseline is log.logger or DEFER in claim.baseline.keys
-    may_change = log.design.logger != "fixed" and log.when is not None
+    may_change = log.design.logger != "fixed"
     return follows and may_change and not log.design.averaged and claim.benchmark is None
 
 
@@ -122,6 +104,7 @@ class SecondOpinion:
     claim: Claim
     forecast: Forecast | float  # b
     periods: Periods | None
+    stretches: Periods | None  # of the log's times, however fine, or else of its rows
     rounding: float  # half the last decimal place of the propensities, or 0
     logger: Policy | None  # its table, where the propensities reveal that
 
@@ -132,7 +115,26 @@ class SecondOpinion:
         mean = float(question.returns(claim.view(log)).mean()) if train is None else 0.0
         forecast = mean if train is None else forecast_of(train, question)
         table = guess_logger(log) if rounding and log.design.logger == "fixed" else None
-        return cls(policy, claim, forecast, Periods.of(log), rounding, table)
+        along = log.when if log.design.logger == "fixed" else timeline(log)
+        stretches = None if along is None else Periods.along(along)
+        return cls(policy, claim, forecast, Periods.of(log), stretches, rounding, table)
+
+    def doubts(self, log: Log) -> list[Doubt]:
+        return doubts_of(log, self._excess_and_residual)
+
+    def _excess_and_residual(self, log: Log) -> tuple[Floats, Floats]:
+        log = self.claim.view(log, self.policy)
+        _, weights, residual = self._terms(log)
+        return shares_of(log) * (weights[0] - (weights[1] if weights[1:] else 1)), residual
+
+    def _terms(self, log: Log) -> tuple[list[Floats], list[Floats], Floats]:
+        """The ratios and the weights of the policy and of any baseline, and G − b."""
+        claim, forecast = self.claim, self.forecast
+        guess = forecast if isinstance(forecast, float) else forecast.returns(log)[log.offsets[:-1]]
+        policies = (self.policy, claim.baseline) if claim.benchmark is None else (self.policy,)
+        ratios = [step_ratios(log, each) for each in policies]
+        weights = [episode_weights(each, log.offsets) for each in ratios]
+        return ratios, weights, claim.question.returns(log) - guess
 
     def sums(self, log: Log | Shards) -> Sums:
         return Sums.of(list(over_chunks(log, self._sums, "Checking the result")))
@@ -154,11 +156,8 @@ class SecondOpinion:
         claim = self.claim
         log = claim.view(log, self.policy)
         returns, valued = claim.question.returns(log), claim.benchmark is not None
-        forecast = self.forecast
-        guess = forecast if isinstance(forecast, float) else forecast.returns(log)[log.offsets[:-1]]
-        ratios = [step_ratios(log, each) for each in (self.policy, claim.baseline)[: 2 - valued]]
-        weights = [episode_weights(each, log.offsets) for each in ratios]
-        excess, residual = weights[0] - (1 if valued else weights[1]), returns - guess
+        ratios, weights, residual = self._terms(log)
+        excess = weights[0] - (1 if valued else weights[1])
         if recentred:
             residual = residual - np.average(residual, weights=shares_of(log) + 1e-300)
         score = excess * residual + (returns - (claim.benchmark or 0)) * valued
@@ -174,10 +173,18 @@ class SecondOpinion:
         by_unit = np.array([run_sums(share * column, units) for column in columns])
         found = {"totals": by_unit.sum(axis=1), "products": by_unit @ by_unit.T}
         if self.periods and log.when is not None:
-            moments = score, score**2, returns, returns**2, residual**2
-            terms = [share * each for each in (1, excess, residual, *moments)]
+            terms = [share * each for each in (1, excess, residual, residual**2)]
             for kind, (group, count) in self.periods.groups(log.when).items():
                 found[kind] = np.array([np.bincount(group, term, count) for term in terms], float)
+        if self.stretches:
+            along = log.origin[log.offsets[:-1]].astype(float) if log.when is None else log.when
+            period, moments = (
+                self.stretches.period(along),
+                (1, score, score**2, returns, returns**2),
+            )
+            found["stretch"] = np.array(
+                [np.bincount(period, share * m, PERIODS) for m in moments], float
+            )
         if self.rounding:
             signed = zip((self.policy, claim.baseline), ratios, weights, (1, -1), strict=False)
             pull = sum(
@@ -215,6 +222,7 @@ class Sums:
     """A second opinion's sums over the test episodes."""
 
     sums: dict[str, Floats]
+    doubts: Sequence[Doubt] = ()
 
     @classmethod
     def of(cls, parts: Sequence[dict[str, Floats]]) -> Sums:
@@ -245,15 +253,25 @@ class Sums:
     ) -> tuple[float, str]:
         """The bound less what flattered it, unless the centred score bears it out; and why."""
         (score, error), episodes = self._mean(1), self.sums["totals"][0]
-        biases = {
-            "shares and base rates that change together over time": self._by_time() / episodes,
-            "the rounding of the propensities": self._by_rounding() / episodes,
-        }
-        corrected = score - sum(biases.values())
-        biases["weights that average more than 1"] = 0.0 if centred else gain - score
+        timed = "shares and base rates that change together over time" + _LOG_EXACTLY
+        shifts = {doubt.why: doubt.shift for doubt in self.doubts}
+        shifts[timed] = self._by_time() / episodes
+        worst = max(shifts, key=shifts.__getitem__)
+        rounded = "the rounding of the propensities" + _LOG_EXACTLY
+        biases = {worst: shifts[worst], rounded: self._by_rounding() / episodes}
+        margin = -NormalDist().inv_cdf(delta) * error
+        if shared := [doubt for doubt in self.doubts if doubt.variance]:
+            # The same clusters chose the policy, so they may flatter it in either direction.
+            wider = {
+                each.why: -stdtrit(each.freedom, delta / 2) * sqrt(error**2 + each.variance)
+                for each in shared
+            }
+            widest = max(wider, key=wider.__getitem__)
+            biases[widest] = biases.get(widest, 0) + wider[widest] - margin
+        own = score - sum(biases.values()) - margin
+        biases["weights that average more than 1" + _LOG_EXACTLY] = 0.0 if centred else gain - score
         if (flattery := sum(biases.values())) <= _NEGLIGIBLE * error:
             return bound, ""
-        own = corrected + NormalDist().inv_cdf(delta) * error
         return float(min(bound, max(bound - flattery, own))), max(biases, key=biases.__getitem__)
 
     def _by_time(self) -> float:
@@ -283,35 +301,9 @@ class Sums:
         error = np.where(expected > 0, shown, most * np.sign(pull))
         return max(float(pull @ (error / (1 + error))), 0.0)
 
-    def stale(self, required: float, delta: float) -> str:
-        """Why the gain may not hold against the logger as it is now, if it may not."""
-        count, _, _, *moments = self.sums["period"]
-        error = self._mean(1)[1]
-        alone = moments[1].sum() - moments[0].sum() ** 2 / count.sum()
-        inflation = max(error * count.sum() / sqrt(max(alone, 1e-300)), 1)  # by clusters
-        for periods in (PERIODS // 2, PERIODS // 4, PERIODS // 8, PERIODS // 16):
-            start = min(PERIODS - periods, np.flatnonzero(count)[-1])
-            if min(count[:start].sum(), count[start:].sum()) < 10:
-                continue
-            (gain, error), fall = _compared(count, moments[0], moments[1], start)
-            rise = -_compared(count, moments[2], moments[3], start)[1]
-            if max(fall, rise) > _SIGN_OF_CHANGE * inflation:
-                gain += NormalDist().inv_cdf(delta) * error * inflation
-            elif periods < PERIODS // 4:
-                continue
-            if gain <= required:
-                return _STALE.format(periods / PERIODS)
-        return ""
-
-
-def _compared(
-    count: Floats, total: Floats, squares: Floats, start: int
-) -> tuple[tuple[float, float], float]:
-    """The mean from this period on, with its error; and by how many errors it has fallen."""
-    sides = []
-    for part in (slice(start), slice(start, None)):
-        size = count[part].sum()
-        mean = total[part].sum() / size
-        sides.append((mean, sqrt(max(squares[part].sum() / size - mean**2, 0) / size)))
-    (before, early_error), (after, late_error) = sides
-    return (after, late_error), (before - after) / max(np.hypot(early_error, late_error), 1e-300)
+    def stretches(self, required: float, delta: float) -> Stretches | None:
+        if "stretch" not in self.sums:
+            return None
+        count, total, squares = self.sums["stretch"][:3].sum(axis=1)
+        inflation = self._mean(1)[1] * count / sqrt(max(squares - total**2 / count, 1e-300))
+        return Stretches(self.sums["stretch"], max(inflation, 1), required, delta)

@@ -9,6 +9,7 @@ import numpy as np
 from armor.errors import DesignError, InputError
 from armor.kernel.arrays import Ints
 from armor.logs.log import Log
+from armor.logs.periods import clock_like, evident_times
 
 _DURATION = re.compile(r"([0-9.]+) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -50,13 +51,16 @@ def _duration(log: Log, wait: float | str) -> float:
     return length
 
 
-def check_finished(log: Log) -> None:
+def check_finished(log: Log, used: set[str]) -> None:
     """Refuse a log whose latest episodes are plainly shorter, with nothing to say why."""
-    if log.time is None or log.end_time is None or log.one_step:
+    if log.when is None or log.one_step or log.truncated is not None or log.waiting is not None:
         return
-    if log.truncated is not None or log.waiting is not None:
+    began, ended = log.when, log.end_time
+    if log.time is None and (times := evident_times(log.source, used, log.origin)) is not None:
+        ended = np.maximum.reduceat(times, log.offsets[:-1])
+    if ended is None:
         return
-    lasted, age = log.end_time - log.time, log.end_time.max() - log.time
+    lasted, age = ended - began, ended.max() - began
     usual = float(np.quantile(lasted[age >= np.median(age)], 0.95))
     for reach in (usual, usual / 2, usual / 4):
         late, early = (np.log(log.lengths[side]) for side in (age < reach, age >= reach))
@@ -66,11 +70,13 @@ def check_finished(log: Log) -> None:
         error = np.sqrt(variance * (log.max_cluster_size or 1))
         if early.mean() - late.mean() > _PLAINLY_SHORTER * error + 1e-9:
             wait = ceil(lasted.max())
+            clock = {"time": clock_like(log.source, used)[0]} if log.time is None else {}
             raise DesignError(
                 "The episodes that began last are shorter than the others, so they were probably "
                 "still running when the log was exported.",
-                f"Add --wait with the longest that an episode can last (here one lasted {wait:,}); "
-                "mark running ones with --truncated; or, if all have ended, add --wait 0.",
+                f"Add {'--time and ' * bool(clock)}--wait with the longest that an episode can "
+                f"last (here one lasted {wait:,}); mark running ones with --truncated; or, if "
+                "all have ended, add --wait 0.",
                 file=log.source.name,
-                fix={"wait": wait},
+                fix={**clock, "wait": wait},
             )

@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from armor.errors import DesignError, InputError
+from armor.kernel.arrays import mix
 from armor.logs.arrival import check_finished
-from armor.logs.drift import order_of_change
+from armor.logs.drift import is_ramp, order_of_change
 from armor.logs.log import Design, Log
 from armor.logs.logger_guess import is_explained
 from armor.logs.money import checked_net
+from armor.logs.periods import is_sorted
 from armor.logs.population import representative
+from armor.logs.provenance import contents
 from armor.logs.question import Question
 from armor.logs.randomisation import check_steps, check_units
 from armor.logs.roles import used_columns
@@ -44,19 +47,24 @@ def settle(
     price = question.price_column
     check_units(sample, used | ({find_name(price, log.source.names) or price} if price else set()))
     if not growing:
-        check_finished(sample)
+        check_finished(sample, used)
+    log, design = _unsorted(log), Design(averaged=averaged, whole_returns=_is_credited(log))
     if log.propensity is None or _is_fixed(log):
-        return replace(log, design=Design(averaged=averaged))
+        return replace(log, design=design)
     order = order_of_change(log)
     if order is not None and log.time is None and averaged:
         note = "The propensities change along the log, whose order is taken for that of time."
         log = replace(log, time=order, when=order).noting(note)
     # Clusters that begin late are not like those that begin early, so they are never cut by time.
     in_time_order = log.time is not None and np.ptp(log.time) > 0 and not log.max_cluster_size
-    design = Design(
+    ramped = order is not None and not in_time_order and is_ramp(log, order)
+    if ramped:
+        log = log.noting("The shares changed a few times, on a plan that no outcome affected.")
+    design = replace(
+        design,
         logger="may have changed" if order is None else "changed",
         in_time_order=bool(in_time_order),
-        averaged=averaged,
+        ramped=ramped,
     )
     return replace(log, design=design)
 
@@ -66,7 +74,7 @@ def moving_target(log: Log, *policies: Policy) -> InputError | None:
     design, problem = log.design, "The propensities change along the log"
     if design.logger != "changed":
         return None
-    if log.max_cluster_size:
+    if log.max_cluster_size and not design.ramped:
         return DesignError(
             f"{problem}, so the logger may have passed one cluster's outcomes on to another.",
             "Keep a stretch in which it did not change, with --where. If it changed by a schedule "
@@ -74,13 +82,13 @@ def moving_target(log: Log, *policies: Policy) -> InputError | None:
             file=log.source.name,
         )
     follows = any(policy is log.logger or DEFER in policy.keys for policy in policies)
-    if design.in_time_order and (design.averaged or not follows):
+    if (design.in_time_order or design.ramped) and (design.averaged or not follows):
         return None
     return DesignError(
         f"{problem}, so the logger may have been learning, and a policy that beats its past may be "
         "worse than it is now.",
-        "Give --time and a fixed --baseline; or say --baseline logged to compare with the logger's "
-        "past average.",
+        f"Give {'--time and ' * (log.time is None and not design.ramped)}a fixed --baseline; or "
+        "say --baseline logged to compare with the logger's past average.",
         file=log.source.name,
     )
 
@@ -96,6 +104,22 @@ def _is_fixed(log: Log) -> bool:
     if any(isinstance(rule, ProbabilityColumnsPolicy) for rule in rules):
         return is_explained(replace(log, logging_policy=None))
     return is_explained(log)
+
+
+def _is_credited(log: Log) -> bool:
+    """Whether an episode's outcome seems to stand on its first row, or on every row."""
+    if log.steps == log.episodes or np.ptp(log.reward) == 0:
+        return False
+    later = np.flatnonzero(log.step)
+    return not log.reward[later].any() or np.array_equal(log.reward[later], log.reward[later - 1])
+
+
+def _unsorted(log: Log) -> Log:
+    """Where only its row names an episode and rows are sorted, the outcome has set that name."""
+    named = not log.one_step or log.episode_id is not None or log.source.unmatched is not None
+    if named or not is_sorted(log):
+        return log
+    return replace(log, unit_id=mix(log.unit_id ^ contents(log).sum()), episode_id=log.unit_id)
 
 
 def _check_rows_are_episodes(log: Log, question: Question) -> None:

@@ -12,12 +12,12 @@ from armor.logs.edits import edited_columns
 from armor.logs.episodes import DONE
 from armor.logs.formats.rllib import is_rllib
 from armor.logs.holdout_steps import MARKS
+from armor.logs.identities import id_like, is_measured
 from armor.logs.log import Log
 from armor.logs.options import Scan
 from armor.logs.periods import clock_like
 from armor.logs.policy import columns_read_by
 from armor.logs.question import Question
-from armor.logs.randomisation import id_like, is_measured
 from armor.logs.read import read_log, scan_log
 from armor.logs.roles import Roles, used_columns
 from armor.logs.scatter import Checked, Scatter

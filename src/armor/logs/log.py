@@ -34,6 +34,8 @@ class Design:
     logger: Literal["fixed", "may have changed", "changed"] = "fixed"
     in_time_order: bool = False  # training precedes the test, whose bound allows for any drift
     averaged: bool = False  # the baseline is the logger's past, whatever it does now
+    ramped: bool = False  # it changed only its shares, and only a few times
+    whole_returns: bool = False  # a reward may tell of later steps, so only the sum is used
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Log:
     min_propensity: float | None = None  # declared, for every open action
 
     unit_id: Hashes  # for each episode, a stable hash of its cluster's id, or else its own
-    episode_id: Hashes | None = None  # with clusters, that of its own
+    episode_id: Hashes | None = None  # that of its own, where `unit_id` is another
     max_cluster_size: int | None = None  # in episodes; None without clusters
     weight: Floats | None = None  # for each episode, in the population
     max_weight: float | None = None

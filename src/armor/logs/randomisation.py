@@ -4,36 +4,24 @@ If two steps were drawn apart, 1{they agree} / (the later one's propensity) has 
 Each check bets against that, and all together wrongly refuse under one log in ten thousand.
 """
 
-import re
-
 import numpy as np
 
 from armor.errors import DesignError, InputError
 from armor.kernel.arrays import Floats, Ints, mix
 from armor.kernel.betting import drifting_lower_bound
+from armor.logs.identities import id_like, is_measured, is_named_as_unit
 from armor.logs.log import Log
-from armor.logs.suggestions import words_of
-from armor.tables.columns import Column
-from armor.tables.ids import ranks_of
-from armor.tables.source import Source
+from armor.logs.periods import DAY, seconds_of
+from armor.tables.ids import joint_ranks, ranks_of
 from armor.tables.spellings import rounding_of
 
 _RISK = 2e-6  # for each check
 _TOLERANCE = 1.02
 _MOST_PAIRS = 100_000
-_MOST_COLUMNS = 20  # of those whose names do not say that they are ids
-_FEWEST_UNITS = 10  # in such a column
+_FEWEST_UNITS = 10  # in a column that is not named as a unit
 _ONE_DRAW = 0.9  # the share of pairs that agree, for such a column to count as an id
 _STRETCH = 0.2  # of the disagreements between neighbours in time, that must be absent
-_ID_WORDS = re.compile(
-    r"ids?|uid|uuid|guid|key|cookie|user|customer|client|patient|student|person|member|visitor|"
-    r"account|device|household|family|school|class|clinic|hospital|site|store|shop|session"
-)
-# What an action fixes looks like a unit that fixed the action.
-_ACTION_WORDS = re.compile(
-    r"action|treatment|arm|variant|offer|message|creative|template|campaign|ad|item|article|sku|"
-    r"product|coupon|discount|price|cost|spend|amount|dose|drug|content|line|proposed"
-)
+_ALIKE = 3  # standard errors, by which returns must agree too, for such a column
 
 
 def check_steps(log: Log) -> None:
@@ -65,15 +53,19 @@ def check_units(log: Log, used: set[str]) -> None:
     chance = (np.bincount(action) / len(step))[action]
     if log.propensity is not None:
         chance = log.propensity[step] + rounding_of(log.propensity[step])
+    returns = np.add.reduceat(log.reward, log.offsets[:-1])[log.episode[step]]
+    residual = returns - (np.bincount(action, returns) / np.maximum(np.bincount(action), 1))[action]
     known = {*log.state.names, *(log.adjust.names if log.adjust else ())}
     for name in id_like(log.source, used - known - {log.settings.get("time", "")}):
         try:
             column = log.source.column(name).take(log.origin[step])
         except InputError:
             continue
-        certain = log.propensity is not None and is_named_as_id(name)
+        certain = log.propensity is not None and is_named_as_unit(name)
         explains = log.propensity is None and name in known
-        if not explains and (share := _agreement(column, action, chance, certain=certain)):
+        if explains or (not certain and is_measured(column.take(np.arange(len(step))[:200]))):
+            continue
+        if share := _agreement(ranks_of(column), action, chance, residual, certain=certain):
             raise DesignError(
                 f"Episodes that share a {name} take the same action in {share:.0%} of pairs, far "
                 "more than chance allows. One draw seems to have served them all.",
@@ -83,55 +75,50 @@ def check_units(log: Log, used: set[str]) -> None:
                 column=name,
                 fix={"cluster": name},
             )
-    if log.when is not None and log.propensity is not None:
-        order = np.argsort(log.when[log.episode[step]], kind="stable")
-        agreement = np.mean(action[order[:-1]] == action[order[1:]]) if len(order) > 1 else 0
-        usual = np.mean(np.bincount(action)[action]) / len(action)
-        sticks = agreement - usual > _STRETCH * (1 - usual)
-        if sticks and _beyond_chance(_repeats(order[:-1], order[1:], action, chance)):
-            raise DesignError(
-                "Episodes that began one after another take the same action far more often than "
-                "the propensities allow. One draw seems to have served a stretch of time.",
-                "Name a column of those stretches with --cluster, and add --max-cluster-size N.",
-                file=log.source.name,
-                column=log.settings.get("time"),
-            )
+    if log.propensity is None:
+        return
+    if _agreement(joint_ranks(log.state.take(step)), action, chance, residual, certain=False):
+        raise DesignError(
+            "Episodes with the very same state take the same action, far more often than the "
+            "propensities allow, and have like returns. They seem to be one unit, logged again.",
+            "Remove rows that a join repeated; or name each row's person with --cluster, and add "
+            "--max-cluster-size N.",
+            file=log.source.name,
+        )
+    if log.when is not None:
+        _check_stretches(log, log.when[log.episode[step]], action, chance)
+
+
+def _check_stretches(log: Log, when: Floats, action: Ints, chance: Floats) -> None:
+    if log.time is None and (seconds := seconds_of(when)) is not None:
+        when = seconds // DAY  # an action may set its own hour, as when batches are sent
+    order = np.argsort(when, kind="stable")
+    agreement = np.mean(action[order[:-1]] == action[order[1:]]) if len(order) > 1 else 0
+    usual = np.mean(np.bincount(action)[action]) / len(action)
+    sticks = agreement - usual > _STRETCH * (1 - usual)
+    if sticks and _beyond_chance(_repeats(order[:-1], order[1:], action, chance)):
+        raise DesignError(
+            "Episodes that began one after another take the same action far more often than "
+            "the propensities allow. One draw seems to have served a stretch of time.",
+            "Name a column of those stretches with --cluster, and add --max-cluster-size N.",
+            file=log.source.name,
+            column=log.settings.get("time"),
+        )
 
 
 def one_step_per_unit(log: Log) -> Ints:
-    """The first steps of a sample of the units, in an order blind to what they hold."""
+    """A first step from each of a sample of the units, in an order blind to what they hold."""
     hashes = mix(log.unit_id)
     sample = np.flatnonzero(hashes <= 2.0**64 * _MOST_PAIRS / log.episodes)
+    if log.episode_id is not None:
+        sample = sample[np.argsort(mix(log.episode_id[sample]))]
     return log.offsets[sample[np.unique(hashes[sample], return_index=True)[1]]]
 
 
-def is_named_as_id(name: str) -> bool:
-    return any(map(_ID_WORDS.fullmatch, words_of(name)[-1:]))
-
-
-def id_like(table: Source, used: set[str]) -> list[str]:
-    """The columns that may name a unit. Exports put them first or last."""
-    names = [
-        name
-        for name in table.names
-        if name and name not in used and not any(map(_ACTION_WORDS.fullmatch, words_of(name)))
-    ]
-    others = [name for name in names if not is_named_as_id(name)]
-    half = _MOST_COLUMNS // 2
-    named = list(filter(is_named_as_id, names))[:_MOST_COLUMNS]
-    return list(dict.fromkeys([*named, *others[:half], *others[-half:]]))
-
-
-def is_measured(column: Column) -> bool:
-    numbers = column.numbers
-    return numbers is not None and bool(np.any(numbers > np.floor(numbers)))
-
-
-def _agreement(column: Column, action: Ints, chance: Floats, *, certain: bool) -> float:
+def _agreement(
+    ids: Ints, action: Ints, chance: Floats, residual: Floats, *, certain: bool
+) -> float:
     """The share of pairs with one id that agree, if it is beyond chance; else 0."""
-    if not certain and is_measured(column.take(np.arange(min(len(action), 200)))):
-        return 0.0
-    ids = ranks_of(column)
     order, sizes = np.argsort(ids, kind="stable"), np.bincount(ids)
     if not certain:  # a value that so many share is a placeholder, or no id
         order = order[sizes[ids[order]] <= len(ids) / 5]
@@ -144,6 +131,9 @@ def _agreement(column: Column, action: Ints, chance: Floats, *, certain: bool) -
     fewest = actions + 1 if certain else max(_FEWEST_UNITS, 3 * actions)
     if units < fewest or not (certain or (share >= _ONE_DRAW and actions > 1)):
         return 0.0
+    products = residual[first] * residual[second]
+    if not certain and products.sum() <= _ALIKE * np.sqrt(products @ products):
+        return 0.0  # as with buckets of hashed ids, or a column that the action sets
     return share * _beyond_chance(_repeats(first, second, action, chance))
 
 

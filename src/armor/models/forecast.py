@@ -85,6 +85,8 @@ class Forecast:
 
     def returns(self, log: Log) -> Floats:
         """The whole return, as it could be foreseen just before each step's action."""
+        if log.design.whole_returns:
+            return np.repeat(self.to_go(log)[log.offsets[:-1]], log.lengths)
         discounted = self.question.discounted(log)
         earned = run_accumulate(np.add, discounted, log.offsets) - discounted
         return earned + self.to_go(log) * self.question.discounts(log)

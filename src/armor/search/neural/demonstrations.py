@@ -1,5 +1,7 @@
 """Another log, such as a few expert episodes, for a baseline to imitate."""
 
+from typing import Any
+
 import numpy as np
 
 from armor.errors import InputError
@@ -13,7 +15,8 @@ from armor.policies.coding import numbers_in
 def read_demonstrations(source: Log | str, log: Log, *, test_follows: bool) -> Log:
     """A file is read with the log's columns for the state, action, reward and episode."""
     shared = ("state", "action", "reward", "cost", "episode", "step", "continuous")
-    shown = read_log(source, **{name: log.settings.get(name) for name in shared})
+    reading: dict[str, Any] = {name: log.settings.get(name) for name in shared}
+    shown = read_log(source, **reading)
     shapes = [
         (state_columns(each), each.action_columns, each.continuous_action is None)
         for each in (log, shown)
