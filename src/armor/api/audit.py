@@ -18,8 +18,8 @@ from armor import progress
 from armor.api.trials import METHODS, Trial, Trials, rounding_of
 from armor.domains.domain import Domain, numbered_states
 from armor.domains.export import Export
+from armor.domains.exports import EXPORTS
 from armor.domains.fitted import fitted_domain
-from armor.domains.ordinary import ORDINARY
 from armor.domains.registry import DOMAINS, named_domain
 from armor.errors import InputError, suggest
 from armor.logs.keywords import LogLike, PolicyLike, ReadingKeywords
@@ -176,12 +176,12 @@ def _named(
             "A domain has its own discount, horizon and ranges.", "Declare them only with --log."
         )
     for name in (item for item in domains if isinstance(item, str)):
-        if name not in (*DOMAINS, *ORDINARY):
+        if name not in (*DOMAINS, *EXPORTS):
             raise InputError(
-                f"There is no domain named {name!r}.", suggest(name, [*DOMAINS, *ORDINARY])
+                f"There is no domain named {name!r}.", suggest(name, [*DOMAINS, *EXPORTS])
             )
     return [
-        ORDINARY.get(item) or named_domain(item, schedule.tables) if isinstance(item, str) else item
+        EXPORTS.get(item) or named_domain(item, schedule.tables) if isinstance(item, str) else item
         for item in domains
     ]
 

@@ -127,6 +127,11 @@ def _evaluate(
         log = settle(log, question, markov=methods.markov, averaged=averaged, options=by_options)
         log = log if plain and not methods.markov else thinned_for_a_test(log)
         if methods.markov:
+            if log.adjust:
+                problem = (
+                    "--markov needs states that hold all that matters, and --adjust hides some."
+                )
+                raise InputError(problem, "Move those columns to --state.")
             log = without_gaps(log)
             *own, rival = ((name, as_policy(log, spec)) for name, spec in specs)
             found = evaluate_by_replay(log, sharded, dict(own), rival, question, markov.value_range)

@@ -18,7 +18,8 @@ _ID_WORDS = re.compile(r"ids?|key|no|number|hash")
 # These are settled before any action, so none can be a step on the way from it to the reward.
 _CONTEXT_WORDS = re.compile(
     r"platform|device|os|browser|country|region|market|city|locale|language|segment|cohort|gender|"
-    r"sex|stratum|site|clinic|hospital|school|store|centre|center|batch|wave|phase|weekday"
+    r"sex|stratum|site|clinic|hospital|school|store|centre|center|batch|wave|phase|weekday|"
+    r"channel|source|mobile|app"
 )
 # What an action fixes looks like a unit that fixed the action.
 _ACTION_WORDS = re.compile(
@@ -35,6 +36,10 @@ def is_named_as_unit(name: str) -> bool:
     return not before or before[-1] == "device" or bool(_UNIT_WORDS.fullmatch(before[-1]))
 
 
+def is_named_as_id(name: str) -> bool:
+    return any(map(_ID_WORDS.fullmatch, words_of(name)[-1:]))
+
+
 def is_named_as_context(name: str) -> bool:
     words = [word for word in words_of(name) if word not in ("id", "name", "type", "code")]
     return any(map(_CONTEXT_WORDS.fullmatch, words[-1:]))
@@ -45,7 +50,7 @@ def id_like(table: Source, used: set[str]) -> list[str]:
     names = [name for name in table.names if name and name not in used]
     named = [name for name in names if is_named_as_unit(name) or is_named_as_context(name)]
     others = [name for name in names if not any(map(_ACTION_WORDS.fullmatch, words_of(name)))]
-    ids = [name for name in others if any(map(_ID_WORDS.fullmatch, words_of(name)[-1:]))]
+    ids = [name for name in others if is_named_as_id(name)]
     half = _MOST_COLUMNS // 2
     return list(dict.fromkeys([*[*named, *ids][:_MOST_COLUMNS], *others[:half], *others[-half:]]))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from armor.errors import InputError
 from armor.kernel.arrays import Floats, Ints
 from armor.logs.log import Log
 from armor.logs.suggestions import words_of
+from armor.tables.columns import Column, TimeColumn
 from armor.tables.source import Source
 from armor.tables.times import times_in
 
@@ -21,7 +23,7 @@ _CLOCK_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "day", "wee
 _START_WORDS = {"event", "created", "start", "started", "sent", "logged", "visit", "utc", "local"}
 _START_WORDS |= {"assigned", "assignment", "exposure", "exposed", "enrolled", "enrolment", "send"}
 _START_WORDS |= {"ms", "us", "ns", "unix", "epoch"}
-_MOST_DATES = 4  # columns
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}|20\d\d[01]\d[0-3]\d$")
 
 
 def clock_like(table: Source, used: set[str]) -> list[str]:
@@ -34,11 +36,10 @@ def clock_like(table: Source, used: set[str]) -> list[str]:
     ]
 
 
-def date_like(table: Source, used: set[str]) -> list[str]:
-    """Other unused columns that are named as dates, of whatever."""
-    used = {*used, *clock_like(table, used)}
-    named = (name for name in table.names if {"date", "day", "timestamp"} & set(words_of(name)))
-    return [name for name in named if name not in used][:_MOST_DATES]
+def is_dated(column: Column) -> bool:
+    """By its first value."""
+    first = column.take(np.arange(1))
+    return isinstance(first, TimeColumn) or bool(_DATE.match(first.labels[1][first.labels[0][0]]))
 
 
 def evident_times(table: Source, used: set[str], rows: Ints) -> Floats | None:

@@ -21,7 +21,7 @@ _MOST_PAIRS = 100_000
 _FEWEST_UNITS = 10  # in a column that is not named as a unit
 _ONE_DRAW = 0.9  # the share of pairs that agree, for such a column to count as an id
 _STRETCH = 0.2  # of the disagreements between neighbours in time, that must be absent
-_ALIKE = 3  # standard errors, by which returns must agree too, for such a column
+_ALIKE = 3.8  # standard errors, by which returns must agree too, for such a column
 
 
 def check_steps(log: Log) -> None:

@@ -13,17 +13,20 @@ from armor.logs.identities import (
     id_like,
     is_measured,
     is_named_as_context,
+    is_named_as_id,
     is_named_as_unit,
 )
 from armor.logs.leaks import binned
 from armor.logs.log import Log
-from armor.logs.periods import DAY, date_like, seconds_of, timeline
+from armor.logs.periods import DAY, is_dated, seconds_of, timeline
 from armor.logs.roles import used_columns
 from armor.tables.columns import Column
 from armor.tables.ids import joint_ranks, ranks_of
+from armor.tables.labels import find_name
 from armor.tables.times import times_in
 
 _MOST_STATES = 40  # columns
+_FEWEST_IDS = 20
 _BLOCKS = 16  # of rows
 
 
@@ -42,33 +45,43 @@ def witnesses(log: Log, episodes: Ints) -> Iterator[Witness]:
     known = {**state.columns, **(log.adjust.take(steps).columns if log.adjust else {})}
     for name, column in list(known.items())[:_MOST_STATES]:
         yield Witness(name, binned(column), precedes=True, may_share_a_draw=False)
-    if state.names:
-        yield Witness("state", joint_ranks(state))
+    yield Witness("state", joint_ranks(state))
     used = used_columns(log.source, log.settings)
     seconds = None if log.when is None else seconds_of(log.when[episodes])
     day = None if seconds is None else _numbered(seconds // DAY)
+    timed, before = log.settings.get("time") != "", _before_the_action(log)
+    if timed and seconds is not None:
+        yield Witness("day", _numbered(seconds // DAY), precedes=True)
+        yield Witness("hour of the day", _numbered(seconds // 3600 % 24), precedes=True)
     for name, column in _columns(log, id_like(log.source, used - set(known)), steps):
-        group, unit = ranks_of(column), is_named_as_unit(name)
-        precedes = name in known or is_named_as_context(name)
+        if is_dated(column):
+            yield from _days(log, name, steps) if timed else ()
+            continue
+        group = ranks_of(column)
+        unit = is_named_as_unit(name) or (is_named_as_id(name) and group.max() >= _FEWEST_IDS)
+        precedes = name in known or name in before or is_named_as_context(name)
         if unit or precedes or not has_placeholder(group):
             yield Witness(name, group, precedes, unit)
         if day is not None and (unit or precedes):
             yield Witness(f"{name} and day", pair_up(group, day, int(day.max()) + 1)[0])
-    if log.settings.get("time") != "":
-        yield from _dates(log, steps, seconds, used)
     if log.when is None and (rows := timeline(log)) is not None:
         yield from _rows(log, episodes, rows)
 
 
-def _dates(log: Log, steps: Ints, seconds: Floats | None, used: set[str]) -> Iterator[Witness]:
-    if seconds is not None:
-        yield Witness("day", _numbered(seconds // DAY), precedes=True)
-        yield Witness("hour of the day", _numbered(seconds // 3600 % 24), precedes=True)
-    for name in date_like(log.source, used):
-        with suppress(InputError):
-            seconds = seconds_of(times_in(log.source, name)[log.origin[steps]])
-            if seconds is not None:
-                yield Witness(name, _numbered(seconds // DAY), precedes=True)
+def _before_the_action(log: Log) -> list[str]:
+    """The columns to its left, where their order may be that in which things were known."""
+    names = list(log.source.names)
+    action, reward = (find_name(n, names) for n in (log.action_columns[0], log.reward_column))
+    if not (action and reward) or names == sorted(names, key=str.casefold):
+        return []
+    return names[: names.index(action)] if names.index(action) < names.index(reward) else []
+
+
+def _days(log: Log, name: str, steps: Ints) -> Iterator[Witness]:
+    """Nothing, if some rows have no date, as with that of a sale."""
+    with suppress(InputError):
+        if (seconds := seconds_of(times_in(log.source, name)[log.origin[steps]])) is not None:
+            yield Witness(name, _numbered(seconds // DAY), precedes=True)
 
 
 def _rows(log: Log, episodes: Ints, rows: Floats) -> Iterator[Witness]:

@@ -50,7 +50,8 @@ def kind_name(kind: type) -> str:
 
 def is_data(rule: Any) -> bool:
     """Whether the rule is of one of our kinds, and holds no function or model of the user's."""
-    return type(rule).__module__.startswith("armor.policies.") and not hasattr(rule, "function")
+    module = type(rule).__module__
+    return module.startswith("armor.policies.") and module != "armor.policies.function"
 
 
 def _rule(rule: Any, arrays: Arrays) -> dict[str, Any]:
