@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from armor.flags import with_keywords
+
 
 class InputError(ValueError):
     """Input that cannot be used: where it is, what is wrong, and the cure."""
@@ -21,7 +23,11 @@ class InputError(ValueError):
         self.file, self.row, self.column = file, row, column
         place = [file, None if row is None else f"row {row}", column and f"column {column!r}"]
         where = ", ".join(part for part in place if part)
-        super().__init__(f"{where}{': ' if where else ''}{problem} {cure}".strip())
+        self.message = f"{where}{': ' if where else ''}{problem} {cure}".strip()  # with flags
+        super().__init__(self.message)
+
+    def __str__(self) -> str:
+        return with_keywords(self.message)
 
 
 class DesignError(InputError):

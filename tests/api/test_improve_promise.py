@@ -174,7 +174,7 @@ def learning_logger(size=4000):
 
 @pytest.mark.parametrize("options", [{}, {"baseline": "uniform"}, {"approximate": True}])
 def test_a_logger_that_learned_is_not_beaten_unawares(options):
-    with pytest.raises(armor.InputError, match=r"--time and a fixed --baseline"):
+    with pytest.raises(armor.InputError, match=r"`time` and a fixed `baseline`"):
         armor.improve(learning_logger(), return_range=(0, 1), **options)
 
 
@@ -188,14 +188,14 @@ def test_a_logger_that_learned_can_be_compared_on_request():
 
 def test_the_range_is_never_read_from_the_log():
     columns = bandit(np.random.default_rng(0), [0.5, 0.5], lambda a: 1.0 * a)
-    with pytest.raises(armor.InputError, match="--return-range 0 1"):
+    with pytest.raises(armor.InputError, match=r"return_range=\(0, 1\)"):
         armor.improve(columns)
-    with pytest.raises(armor.InputError, match="--horizon"):
+    with pytest.raises(armor.InputError, match="horizon"):
         armor.improve({**columns, "episode": np.arange(300)}, reward_range=(0, 1))
 
 
 def test_without_propensities_the_default_stops_and_names_the_options():
-    with pytest.raises(armor.InputError, match=r"--approximate.*--markov"):
+    with pytest.raises(armor.InputError, match=r"approximate.*markov"):
         armor.improve({"action": [0, 1] * 50, "reward": [0, 1] * 50}, return_range=(0, 1))
 
 

@@ -75,7 +75,7 @@ def test_a_declared_holdout_stands_in_for_its_columns():
     log = one_step(3000)
     bare = log.drop(columns=["held_out", "holdout_share", "propensity"])
     assert watch(bare, holdout=0.2).upper_bound == watch(log).upper_bound
-    with pytest.raises(armor.InputError, match="not the --holdout"):
+    with pytest.raises(armor.InputError, match="not the `holdout`"):
         watch(log, holdout=0.5)
 
 

@@ -115,7 +115,7 @@ def test_rows_without_ids_must_be_appended_or_vouched_for(tmp_path):
 
 @pytest.mark.parametrize("change", [{"delta": 0.2}, {"gamma": 0.9}, {"baseline": "logged"}])
 def test_the_terms_cannot_change(change, record):
-    with pytest.raises(armor.InputError, match=f"first round had --{next(iter(change))}"):
+    with pytest.raises(armor.InputError, match=f"first round had `?{next(iter(change))}"):
         armor.next_round(trial(1), record, **QUICK | change)
 
 

@@ -38,7 +38,7 @@ def test_every_pairing_brackets_the_truth(bound, on):
     ("bound", "on"), [("cut", "wis"), ("gaffke", "dr"), ("bca", "wdr"), ("student-t", "magic")]
 )
 def test_invalid_pairings_are_refused(bound, on):
-    with pytest.raises(armor.InputError, match="--bound-on"):
+    with pytest.raises(armor.InputError, match="bound_on"):
         one(WORLD.simulate(20), POLICY, bound=bound, bound_on=on, **WORLD.declared)
 
 

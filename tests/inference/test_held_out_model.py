@@ -43,5 +43,5 @@ def test_cut_off_episodes_do_not_bias_the_model(next_state):
 
 def test_cuts_at_different_steps_need_the_next_state():
     log = SHOP.simulate(500)
-    with pytest.raises(InputError, match="--next-state"):
+    with pytest.raises(InputError, match="next_state"):
         weigh(HeldOutModelTest, SHOP, replace(log, truncated=np.arange(500) % 2 == 0))

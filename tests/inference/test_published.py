@@ -64,7 +64,7 @@ def test_bounds_cover_on_hostile_domains(test, name):
 @pytest.mark.parametrize("test", ["student-t", "bca"])
 def test_an_approximate_test_must_be_asked_for_and_never_adopts_the_baseline(test):
     log, options = SHOP.simulate(200), {"test": test, **SHOP.declared}
-    with pytest.raises(armor.InputError, match="--approximate"):
+    with pytest.raises(armor.InputError, match="approximate"):
         armor.improve(log, **options)
     verdict = armor.improve(log, candidate=SHOP.logging_policy, approximate=True, **options)
     assert (verdict.adopted, verdict.guarantee) == (False, "approximate")

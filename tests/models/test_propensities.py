@@ -37,7 +37,7 @@ def test_counts_are_exact_for_fixed_rewards():
 
 def test_an_unknown_logger_needs_consent_and_is_never_guaranteed():
     log = armor.read_log(simulated_columns(WORLD, 5000), propensity="")
-    with pytest.raises(armor.InputError, match="--approximate"):
+    with pytest.raises(armor.InputError, match="approximate"):
         armor.evaluate(log, POLICY, **WORLD.declared)
     with pytest.raises(armor.InputError, match="guarantees nothing"):
         armor.evaluate(log, POLICY, approximate=True, bound="cut", **WORLD.declared)

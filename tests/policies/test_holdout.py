@@ -66,9 +66,9 @@ def test_deferring_gives_the_side_away_only_where_the_two_differ():
 
 
 def test_refusals():
-    with pytest.raises(InputError, match="--baseline"):
+    with pytest.raises(InputError, match="baseline"):
         Holdout(BASELINE, 0.1)
-    with pytest.raises(InputError, match="--holdout is 10"):
+    with pytest.raises(InputError, match="`holdout` is 10"):
         Holdout(POLICY, 10)
     with pytest.raises(InputError, match="id is missing"):
         HOLDOUT.decide({}, episode=None)

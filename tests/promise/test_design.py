@@ -24,7 +24,8 @@ def trial(seed=0, size=4000, lift=0.0, **more):
 def one_draw_each(unit, lift=0.0, **more):
     rng = np.random.default_rng(0)
     b = rng.integers(2, size=unit.max() + 1)[unit]
-    return pd.DataFrame(two_arms(rng, b, 0.3 + lift * b, **more))
+    habit = rng.uniform(0, 0.8, unit.max() + 1)[unit]
+    return pd.DataFrame(two_arms(rng, b, habit + lift * b, **more))
 
 
 def jobs(log, folder, **reading):
@@ -62,6 +63,8 @@ def test_a_coarser_unit_than_the_cluster_is_found():
 def test_a_column_that_the_action_sets_can_be_declared_harmless():
     frame = trial(lift=0.1)
     frame["layout"] = np.arange(4000) % 20 + 20 * (frame.action == "B")
+    assert armor.improve(frame, **UNIT).adopted
+    frame["reward"] *= frame.layout % 4 > 0
     with pytest.raises(armor.InputError, match="follows from the action"):
         armor.improve(frame, **UNIT)
     assert armor.improve(armor.read_log(frame, cluster=""), **UNIT).adopted

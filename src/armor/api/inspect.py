@@ -87,7 +87,7 @@ def _with_guesses(
         blamed = isinstance(error, DesignError) or guesser.may_be_to_blame(error)
         if table.size == 0 or not blamed:
             raise
-        return replace(found, problem=str(error))
+        return replace(found, problem=error.message)
     options, roles = recorded(replace(reading, **guesser.guesses), question), found.roles
     notes = [*found.notes, *_notes(read, guesser)]
     if guesser.has_clusters() and reading.max_cluster_size is None:

@@ -75,7 +75,7 @@ def _with_settings(
 
 def _explained(error: Exception) -> str:
     """The parser's message, with a cure for the slips whose nearest spelling would mislead."""
-    message = str(error)
+    message = error.message if isinstance(error, InputError) else str(error)
     for sign, cure in _CURES.items() if isinstance(error, CycloptsError) else ():
         if sign in message:
             return f"{message.partition(' Did you mean')[0]} {cure}"

@@ -96,7 +96,7 @@ def log_notes(prepared: PreparedLog, bounder: Bounder | None, gaps: bool) -> tup
         try:
             prepared.question.required_limits(log)
         except InputError as error:
-            notes.append(f"There are no bounds. {error} Or add --approximate.")
+            notes.append(f"There are no bounds. {error.message} Or add --approximate.")
     if logged_propensity(log).min() == 1:
         notes.append(
             "The logger is deterministic. The log shows what follows its own actions, and so the "

@@ -15,10 +15,11 @@ from armor.errors import InputError
 from armor.inference.budgets import Budget
 from armor.inference.claim import Claim
 from armor.inference.finding import GroupGain, Share
+from armor.inference.flattery import Sums
 from armor.inference.groups import is_unchanged
 from armor.inference.plan import Plan
 from armor.inference.scoring import LoggerModel
-from armor.inference.vetoes import SecondOpinion, Sums
+from armor.inference.second_opinion import SecondOpinion
 from armor.inference.watch import Comparison, Totals, logger_of, streams_of
 from armor.inference.watched_limits import GroupTotals, spend_comparison
 from armor.kernel.arrays import Floats
@@ -174,7 +175,7 @@ class Watcher:
             opinion = SecondOpinion.of(self.policy, own, None, head)
             found = over_chunks(whole, partial(self._opinion, opinion), "Checking the result")
             parts = [part for part in found if part]
-            sums = Sums({name: np.sum([p[name] for p in parts], axis=0) for name in parts[0]})
+            sums = Sums.of(parts, opinion.doubts(head))
             sums.check_weights(head)
             # It is read again and again, so only a plain gain in the centred score bears it out.
             level, centred = claim.question.delta / 100, head.logging_policy is not None
