@@ -12,11 +12,14 @@ from cyclopts import App
 
 import armor
 from armor.domains.features import HOSTILE_FEATURES
-from benchmarks.learning_worlds import ONE_STEP, Lifecycle
+from benchmarks import learning_worlds
+from benchmarks.learning_unseen import UNSEEN
+from benchmarks.learning_worlds import Lifecycle
 from benchmarks.processes import measured, print_table
 
 app = App()
 LIFECYCLE = Lifecycle()
+ONE_STEP = learning_worlds.ONE_STEP | UNSEEN
 FRESH = 50_000  # rows on which a policy's true value is taken
 MARKOV = {"markov": True, "approximate": True}
 PEER = Path(__file__).with_name("learning_peer.py")
