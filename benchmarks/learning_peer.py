@@ -17,6 +17,7 @@ kind, log_path, fresh_path, out = sys.argv[1:]
 log, fresh = pd.read_parquet(log_path), pd.read_parquet(fresh_path)
 states = pd.get_dummies(log.iloc[:, :-3], dtype="f4")
 fresh = pd.get_dummies(fresh, dtype="f4").reindex(columns=states.columns, fill_value=0)
+states, fresh = states.fillna(states.median()), fresh.fillna(states.median())  # it takes no gaps
 random = log.groupby("action").propensity.nunique().max() == 1
 shared = {
     "model_propensity": DummyClassifier()

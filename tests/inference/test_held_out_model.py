@@ -5,8 +5,8 @@ import pytest
 
 from armor.domains import named_domain
 from armor.errors import InputError
+from armor.inference.claim import Claim
 from armor.inference.doubly_robust import DoublyRobustTest
-from armor.inference.evidence import Aim
 from armor.inference.held_out_model import HeldOutModelTest
 from armor.models.mdp import greedy
 
@@ -15,7 +15,7 @@ BETTER = SHOP.policy((greedy(SHOP.mdp.optimal_q()) + 2 * SHOP.logging) / 3)
 
 
 def weigh(test, domain, log):
-    return test(log, Aim(question=domain.question, baseline=log.logger)).weigh(BETTER, log)
+    return test(log, Claim(question=domain.question, baseline=log.logger)).weigh(BETTER, log)
 
 
 @pytest.mark.parametrize("test", [HeldOutModelTest, DoublyRobustTest])

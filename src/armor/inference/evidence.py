@@ -10,8 +10,6 @@ from armor.inference.power import predicted_margin
 from armor.logs.log import Log
 from armor.policies.base import Policy
 
-Aim = Claim
-
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:

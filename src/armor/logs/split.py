@@ -11,7 +11,6 @@ import numpy as np
 from armor.errors import InputError
 from armor.kernel.arrays import Ints
 from armor.kernel.order import Order, run_offsets
-from armor.kernel.order import shuffled as shuffled
 from armor.logs.log import Log
 from armor.tables.columns import NumberColumn, Rows, TextColumn
 from armor.tables.source import RowsSource
@@ -66,9 +65,6 @@ class Units:
             return Split(sealed(train, columns), began_from(self.log, boundary))
         first = self.first(share, fewest)
         return Split(sealed(self.part(0, first), columns), self.part(first))
-
-    def split_at(self, share: float) -> Split:
-        return self.split(share)
 
     def past(self, share: float, fewest: int = 0) -> tuple[Log, float]:
         """In time order: the episodes that end before the test begins, and when that is.

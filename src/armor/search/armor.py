@@ -17,7 +17,7 @@ from armor.models.mdp import greedy
 from armor.models.shrinkage import prior_count
 from armor.search import tuning
 from armor.search.cells import Cells
-from armor.search.path import Rung, proposals, walk
+from armor.search.path import Solution, proposals, walk
 from armor.search.stationary import as_declared, stationary
 from armor.search.task import Proposal, Task
 from armor.search.tilt import tilted
@@ -107,7 +107,7 @@ class Game:
     def _advantage(self, values: Floats) -> Floats:
         return self.shrunk(self.fitted.backup(values)) - values[:, None]
 
-    def ascend(self, kappa: float) -> Rung:
+    def ascend(self, kappa: float) -> Solution:
         """The best table against an adversary of strength κ, by conservative policy iteration."""
         table = self.cells.baseline
         best, best_worst_case = (table, 0.0), 0.0
@@ -126,7 +126,7 @@ class Game:
             table = table + 2 / (step + 4) * (greedy(np.where(tried, q, -np.inf)) - table)
         return best
 
-    def reply(self, boldness: float) -> Rung:
+    def reply(self, boldness: float) -> Solution:
         """The best table and its gain, at a price of Σ (d − d_ref)² / (2·boldness·precision)."""
         fitted, precision, reference = self.fitted, self.precision, self.reference
         scale = 1 / np.sqrt(precision.sum(axis=1) + 1e-12)

@@ -134,7 +134,7 @@ def _path(
     found = [(b, gain) for b, (_, gain) in waypoints(advantages, solve, distance / slight**2)]
     if not found:
         return [], 0.0
-    if len(found) != advantages.task.most_rungs:
+    if len(found) != advantages.task.most_proposals:
         most = solve(_GREEDY / spread)[1]
         milder = [each for each in found if each[1] * tuning.WORTH_A_CANDIDATE < most]
         found = [*milder, (_GREEDY / spread, most)] if most >= found[-1][1] * 0.999 else found

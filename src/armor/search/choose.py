@@ -44,7 +44,7 @@ def _best(task: Task, searches: Mapping[str, Search], fit: FitTests) -> str:
     seen, expected, variance = np.zeros((3, len(searches)))
     for fold in progress.track(range(tuning.FOLDS), "Comparing searches"):
         rest, held_out = _fold(task, fold)
-        rest, test = replace(rest, most_rungs=2), fit(rest.log)[0]
+        rest, test = replace(rest, most_proposals=2), fit(rest.log)[0]
         unchanged = 0 if test.claim.benchmark is None else test.weigh(task.baseline, held_out).gain
         for place, search in enumerate(searches.values()):
             for proposal in proposals_of(search, rest)[-1:]:

@@ -183,7 +183,7 @@ class _Problem:
             Proposal(
                 kind(**{field: logged + move * (best - logged)}, **_noise(log, share * self.spread))
             )
-            for move, share in path[: self.task.most_rungs]
+            for move, share in path[: self.task.most_proposals]
         ]
 
     def terms(self, centres: Floats, width: Floats) -> tuple[Floats, Floats]:

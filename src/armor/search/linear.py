@@ -40,7 +40,7 @@ def linear(task: Task) -> list[Proposal]:
     labelled = {feature.column for feature in features if feature.label}
     known = tuple(c for c in Coded.of(pseudo.rows).codings if c.labels and c.column in labelled)
     proposals = []
-    for push in tuning.LINEAR_PUSHES[: task.most_rungs]:
+    for push in tuning.LINEAR_PUSHES[: task.most_proposals]:
         policy = LinearPolicy(
             action_columns=log.action_columns,
             own_keys=pseudo.keys,

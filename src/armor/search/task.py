@@ -28,7 +28,7 @@ class Task:
     question: Question
     test_episodes: int = 0  # how many the test will have
     claim: Claim | None = None  # what the test will ask of the reward
-    most_rungs: int | None = None  # further proposals would go unused
+    most_proposals: int | None = None  # further proposals would go unused
     more: Shards | None = None  # further training episodes, which tables of states count
     test_name: str | None = None  # if the user named the test
     markov: bool = False  # the test assumes Markov states

@@ -47,8 +47,8 @@ def train(settings: Neural, task: Task, demonstrations: Log | None) -> Learned:
     in_log_units = figures * [data.scale, 1, data.scale**2, 1]
     steps = _round_steps(settings.sizes) * np.arange(1, len(figures) + 1)
     curves = {"step": steps.tolist(), **dict(zip(FIGURES, in_log_units.T.tolist(), strict=True))}
-    policy, rungs = _policies(task, reference, actor)
-    proposals = [Proposal(rung) for rung in rungs]
+    policy, milder = _policies(task, reference, actor)
+    proposals = [Proposal(each) for each in milder]
     return Learned(
         policy=policy, reference=reference, proposals=proposals, gamma=gamma, curves=curves
     )
@@ -136,8 +136,8 @@ def _policies(
         def towards(part: float) -> Network:
             return jax.tree.map(lambda old, new: old + part * (new - old), reference.network, actor)
 
-        rungs = [space.policy(towards(part), left * spread) for part, left in _MOVES]
-        return space.policy(actor), rungs
+        milder = [space.policy(towards(part), left * spread) for part, left in _MOVES]
+        return space.policy(actor), milder
     fallback = task.baseline
     if not can_save(fallback):
         fallback = reference
