@@ -22,6 +22,7 @@ from armor.inference.stationarity import Stationarity
 from armor.models.tabular import Tabular
 from benchmarks.certificate import random_logger
 from benchmarks.processes import ARMOR, measured, print_table
+from benchmarks.replay_unseen import course, maintenance
 from benchmarks.replay_worlds import HOSTILE_LOGS, bare, blackjack, frozen_lake, stay_if_lucky, taxi
 
 app = App()
@@ -39,6 +40,8 @@ WORLDS = {
     "marketing": marketing,
     "gridworld": partial(gridworld, 0),
     "inventory": inventory,
+    "maintenance": maintenance,
+    "course": course,
 }
 RANDOM_WORLDS = {"random-mdp": random_mdp, "random-logger": random_logger}
 
