@@ -89,7 +89,9 @@ class NumberColumn(Column):
         return self.values.astype(np.float64, copy=False)
 
     def take(self, rows: Ints) -> Column:
-        return NumberColumn(self.values[rows], None if self.forms is None else self.forms[rows])
+        return NumberColumn(
+            _at(self.values, rows), self.forms if self.forms is None else self.forms[rows]
+        )
 
     def trimmed(self) -> Column:
         if self.values.dtype.kind != "i" or len(self.values) == 0:
@@ -152,7 +154,7 @@ class TextColumn(Column):
             return None
 
     def take(self, rows: Ints) -> Column:
-        return TextColumn(self.codes[rows], self.texts, self.mark)
+        return TextColumn(_at(self.codes, rows), self.texts, self.mark)
 
     def trimmed(self) -> Column:
         used, codes = compact(self.codes, len(self.texts))
@@ -177,7 +179,15 @@ def distinct_values(values: np.ndarray[Any, Any]) -> tuple[np.ndarray[Any, Any],
         if high - low < 4 * len(values):
             present, codes = compact(values.astype(np.int64, copy=False) - low, high - low + 1)
             return present + low, codes
+        if (values[1:] >= values[:-1]).all():  # as ids often are
+            is_new = np.append(True, values[1:] != values[:-1])
+            return values.compress(is_new), np.cumsum(is_new) - 1
     return np.unique(values, return_inverse=True)
+
+
+def _at(values: np.ndarray[Any, Any], rows: Ints) -> np.ndarray[Any, Any]:
+    """`take` is the quicker, but would first copy a column of a matrix whole."""
+    return values.take(rows) if values.flags.c_contiguous else values[rows]
 
 
 def factorise(cells: Sequence[Any]) -> tuple[Ints, list[Any]]:
