@@ -26,12 +26,13 @@ def test_items_come_back_as_they_were(place, edge):
             found = scratch.read("a", number)
             np.testing.assert_array_equal(found, item, strict=True)
             assert found.flags.writeable
+            assert found.flags.aligned
     assert not scratch.folder.exists()
 
 
 @pytest.mark.parametrize("change", ["byte", "short", "swapped", "another key", "no key"])
 def test_a_changed_shard_is_never_unpickled(place, change, monkeypatch):
-    monkeypatch.setattr(pickle, "loads", lambda _: pytest.fail("unpickled"))
+    monkeypatch.setattr(pickle, "loads", lambda *_, **__: pytest.fail("unpickled"))
     with Scratch.within(place) as scratch:
         scratch.write("a", ["first"])
         scratch.write("b", ["other"])

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from shutil import rmtree
@@ -59,14 +60,10 @@ class Scratch:
 
     def write(self, name: str, items: Sequence[Any]) -> None:
         """Whole or not at all, since a task whose worker dies is run again."""
-        packed = list(map(_pickled, items))
-        digests = [self._digest(name, place, each) for place, each in enumerate(packed)]
-        sizes = np.array([len(each) + _DIGEST_BYTES for each in packed])
+        packed = [[self._digest(name, k, own), *own] for k, own in enumerate(map(_packed, items))]
+        sizes = np.array([sum(map(len, own)) for own in packed])
         index = offsets_of(sizes) + 8 * (len(items) + 1)
-        parts = [
-            index.tobytes(),
-            *(part for pair in zip(digests, packed, strict=True) for part in pair),
-        ]
+        parts = [index.tobytes(), *chain.from_iterable(packed)]
         with self._reporting():
             if not self._is_local:
                 (self.folder / name).write_bytes(b"".join(parts))
@@ -77,14 +74,14 @@ class Scratch:
 
     def read(self, name: str, place: int = 0) -> Any:
         with self._reporting():
-            start, stop = np.frombuffer(self._bytes(name, 8 * place, 8 * place + 16), np.int64)
-            content = memoryview(self._bytes(name, int(start), int(stop)))
+            start, stop = self._bytes(name, 8 * place, 8 * place + 16).cast("q")
+            content = self._bytes(name, start, stop)
         digest, packed = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-        if not hmac.compare_digest(digest, self._digest(name, place, packed)):
+        if not hmac.compare_digest(digest, self._digest(name, place, [packed])):
             problem = "A shard is not as this run wrote it."
             cure = "Give --scratch a folder that nothing else writes to."
             raise InputError(problem, cure, file=without_secrets(str(self.folder / name)))
-        return pickle.loads(packed)
+        return _unpacked(packed)
 
     def remove(self, name: str) -> None:
         with self._reporting():
@@ -94,21 +91,20 @@ class Scratch:
     def _is_local(self) -> bool:
         return isinstance(self.folder, Path)
 
-    def _digest(self, name: str, place: int, packed: bytes | memoryview) -> bytes:
+    def _digest(self, name: str, place: int, parts: Sequence[bytes | memoryview]) -> bytes:
         """It covers where the item belongs, so that no shard can stand in for another."""
         if self.key is None:
             return bytes(_DIGEST_BYTES)
         digest = hmac.new(self.key, f"{name}/{place}/".encode(), "sha256")
-        digest.update(packed)
+        for part in parts:
+            digest.update(part)
         return digest.digest()
 
-    def _bytes(self, name: str, start: int, stop: int) -> bytes:
+    def _bytes(self, name: str, start: int, stop: int) -> memoryview:
         path = self.folder / name
         if not self._is_local:
-            return path.fs.cat_file(path.path, start=start, end=stop)
-        with path.open("rb") as file:
-            file.seek(start)
-            return file.read(stop - start)
+            return memoryview(bytearray(path.fs.cat_file(path.path, start=start, end=stop)))
+        return np.fromfile(path, np.uint8, stop - start, offset=start).data
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -132,7 +128,18 @@ class _Packer(pickle.Pickler):
         return NotImplemented
 
 
-def _pickled(item: Any) -> bytes:
-    packed = BytesIO()
-    _Packer(packed, pickle.HIGHEST_PROTOCOL).dump(item)
-    return packed.getvalue()
+def _packed(item: Any) -> list[bytes | memoryview]:
+    """A count, the sizes, the pickle and its arrays. These are never copied, and stay aligned."""
+    stream, arrays = BytesIO(), list[pickle.PickleBuffer]()
+    _Packer(stream, 5, buffer_callback=arrays.append).dump(item)
+    parts = [stream.getbuffer(), *(each.raw() for each in arrays)]
+    header = np.array([len(parts), *map(len, parts)], np.int64).tobytes()
+    return [header, *(each for part in parts for each in (part, bytes(-len(part) % 8)))]
+
+
+def _unpacked(content: memoryview) -> Any:
+    words = content.cast("q")
+    sizes = np.array(words[1 : 1 + words[0]])
+    starts = offsets_of(sizes + -sizes % 8)[:-1] + 8 * (1 + len(sizes))
+    stream, *arrays = (content[at : at + size] for at, size in zip(starts, sizes, strict=True))
+    return pickle.loads(stream, buffers=arrays)
