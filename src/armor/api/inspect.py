@@ -64,6 +64,7 @@ def inspect(
     converted = Converted(log.source) if isinstance(log, Log) else open_log(log, sheet=given.sheet)
     table = converted.table
     names = [name for name in table.names if name and table.names.count(name) == 1]
+    table.preload(names)
     profiles = [profile(table, name) for name in progress.track(names, "Reading columns")]
     found = Inspection(
         log=table.name, format=converted.kind, rows=table.size, columns=profiles, suggested={}

@@ -119,6 +119,7 @@ def _drop_output() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(10_000)  # imports make many objects, and next to no garbage
     atexit.register(gc.freeze)  # Python's last collection only delays the exit
     if isinstance(sys.stdout, TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"

@@ -25,8 +25,9 @@ def logged_propensity(log: Log) -> Floats:
 
 def ratios_of(log: Log, choices: Choices) -> Floats:
     """Each step's ratio. Where the policy defers to the logger, the two agree."""
-    own = choices.over(log.actions)[choices.cell, log.action] / logged_propensity(log)
-    return own + choices.defer[choices.cell] if choices.defer.any() else own
+    own = choices.over(log.actions).take(choices.cell * len(log.actions) + log.action)
+    own /= logged_propensity(log)
+    return own + choices.defer.take(choices.cell) if choices.defer.any() else own
 
 
 def step_ratios(log: Log, policy: Policy) -> Floats:

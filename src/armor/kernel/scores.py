@@ -15,6 +15,7 @@ Where each step secures a part of G, that part takes the weight so far in place 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -55,9 +56,9 @@ class Weighted:
         so_far = run_previous(run_accumulate(np.add, increment, offsets), offsets, 0)
         return cls(offsets, weight, increment, so_far + stake * most_noise)
 
-    @property
+    @cached_property
     def weight(self) -> Floats:
-        return self.running[self.offsets[1:] - 1]
+        return self.running.take(self.offsets[1:] - 1)
 
     def scores(self, returns: Floats, cap: float, secured: Floats | None = None) -> Floats:
         """`secured` is the least that the return could be after each step, which never falls."""
@@ -89,12 +90,12 @@ def guessed_noise(
     """
     ratio = np.divide(policy, guess, np.zeros_like(guess), where=guess > 0)
     mean, largest = (ratio * guess).sum(axis=1), ratio.max(axis=1)
-    offset = (mean + largest * (1 - np.maximum(guess, 0).sum(axis=1)))[cell]
-    pair = cell * guess.shape[1] + action
-    own = ratio.ravel()[pair]
+    offset = mean + largest * (1 - np.maximum(guess, 0).sum(axis=1))
+    pair, most = cell * guess.shape[1] + action, (largest - offset).take(cell)
+    noise = ratio.take(pair) - offset.take(cell)
     if propensity is not None:
-        own = np.where(guess.ravel()[pair] != propensity, largest[cell], own)
-    return own - offset, largest[cell] - offset
+        np.copyto(noise, most, where=guess.take(pair) != propensity)
+    return noise, most
 
 
 def covered_noise(

@@ -132,7 +132,8 @@ def used_columns(table: Source, settings: Mapping[str, Any]) -> set[str]:
     roles = (*(part.name for part in fields(Roles)), "cost")
     given = (settings.get(role, role if role in _NAMED else ()) or () for role in roles)
     names = (name for each in given for name in ([each] if isinstance(each, str) else each))
-    return {find_name(name, table.names) or name for name in names}
+    known = table.names
+    return {find_name(name, known) or name for name in names}
 
 
 def _one(table: Source, given: Any, role: str) -> str | None:
