@@ -2,8 +2,8 @@
 
 python -m benchmarks.sweep [PATTERN]
 
-PATTERN picks cells by names such as "API improve --markov, actions" or "bound cut, rows". Times
-are CPU seconds.
+PATTERN picks cells by names such as "API improve --markov, actions" or "bound cut, rows". A cell
+has the CPU seconds at the larger size, and their growth from the smaller.
 """
 
 import re
@@ -44,6 +44,10 @@ AXES = {
     "steps": (Shape(rows=2000, steps=20), Shape(rows=20_000, steps=200)),
     "clusters": (Shape(clusters=2000), Shape(rows=200_000, clusters=20_000)),
 }
+HEADINGS = (
+    *("200,000 rows", "200,000 rows of 10 features", "500 features", "5,000 labels"),
+    *("10,000 actions", "100 episodes of 200 steps", "20,000 clusters of 10"),
+)
 MODES = {
     "": {},
     "--approximate": {"approximate": True},
@@ -196,19 +200,21 @@ def timed(work, axis):
     try:
         small, large = map(work, AXES[axis])
     except (armor.InputError, RuntimeError) as error:
-        return "", "", f"refused: {str(error).strip().splitlines()[-1][:80]}"
-    return f"{small:.2f}", f"{large:.2f}", f"{large / max(small, 1e-3):.1f}×"
+        if "Traceback" in str(error):
+            raise
+        print(f"{axis}: {str(error)[-300:]}", file=sys.stderr)
+        return "refused"
+    return f"{large:.2f} ({large / max(small, 1e-3):.1f}×)"
 
 
-def cells(pattern):
+def results(pattern):
     for name, work, axes in works():
-        chosen = [axis for axis in axes if re.search(pattern, f"{name}, {axis}")]
-        if chosen and not name.startswith("command"):
-            with suppress(armor.InputError):
-                work(Shape(rows=2000, columns=1))  # loads what it imports
-        for axis in chosen:
-            yield name, axis, *timed(work, axis)
+        if chosen := [axis for axis in axes if re.search(pattern, f"{name}, {axis}")]:
+            if not name.startswith("command"):
+                with suppress(armor.InputError):
+                    work(Shape(rows=2000, columns=1))  # loads what it imports
+            yield f"`{name}`", *(timed(work, axis) if axis in chosen else "" for axis in AXES)
 
 
 if __name__ == "__main__":
-    print_table(["Work", "Axis", "Seconds", "At ten times", "Growth"], cells("".join(sys.argv[1:])))
+    print_table(["Work", *HEADINGS], results("".join(sys.argv[1:])))
