@@ -43,7 +43,8 @@ _NO_CARRY_OVER = (
 _ALSO_KNOWN = "These columns were also known before each action: {}."
 _TIME = "The column {} says when each episode began, and was fixed before its first action."
 _ONE_RUN = (
-    "This is the only run on this log: each other seed or setting that you try risks δ again."
+    "This is the only run on this log: each other seed or setting that you try risks δ again. "
+    "No look at the results decided when the log ended."
 )
 _BASELINES = {
     "logged": "The baseline is the logger's mean over the tested episodes, not what it does today.",
