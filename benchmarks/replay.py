@@ -113,7 +113,7 @@ def hostile_cases():
 
 
 @app.command
-def hostile(*, logs: int = 1000, episodes: int = 1000, first_seed: int = 5000):
+def hostile(*, logs: int = 1000, searches: int = 200, episodes: int = 1000, first_seed: int = 5000):
     """Wrong adoptions of "always bold", and of what the search finds, at δ = 0.05."""
     rows = []
     for name, make in hostile_cases().items():
@@ -121,10 +121,11 @@ def hostile(*, logs: int = 1000, episodes: int = 1000, first_seed: int = 5000):
         for seed in range(first_seed, first_seed + logs):
             log, options = make(episodes, seed)
             given.append(outcome(log, candidate="always:bold", **options))
-            searched.append(outcome(log, **options))
+            if len(searched) < searches:
+                searched.append(outcome(log, **options))
         counts = [each.count(kind) for each in (given, searched) for kind in ("adopted", "refused")]
-        rows.append([name, logs, *counts])
-    print_table(["Case", "Logs", "Bold adopted", "Refused", "Search adopted", "Refused"], rows)
+        rows.append([name, logs, *counts[:2], len(searched), *counts[2:]])
+    print_table(["Case", "Logs", "Bold adopted", "Refused", "Searches", "Adopted", "Refused"], rows)
 
 
 def is_refused(log, question, *, follows_logger=True):
