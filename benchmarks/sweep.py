@@ -59,7 +59,7 @@ MODES = {
     "--wait": {"time": "moment", "wait": 100},
     "--adjust": {"approximate": True, "adjust": "age"},
     "--weight": {"weight": "size", "max_weight": 2},
-    "--count": {"count": "size"},
+    "--count": {"count": "size", "time": "moment"},
     "--price --budget": {"price": "1=0.01", "budget": [("1", 100)]},
     "--cap": {"cap": 0.5},
     "--by --protect": {"by": "region", "protect": [("region", 0.2)]},
