@@ -30,5 +30,6 @@ def test_bare_words_are_found_as_any_label_is(monkeypatch):
     rng, keys = np.random.default_rng(0), list(zip(spellings))
     known = [[keys[place] for place in rng.permutation(len(keys))[:4]] for _ in range(100)]
     quick = [list(map(KeyIndex(own).find, keys)) for own in known]
+    assert quick == [KeyIndex(own).find_all(keys).tolist() for own in known]
     monkeypatch.setattr(labels, "_is_settled", lambda _: False)
     assert quick == [list(map(KeyIndex(own).find, keys)) for own in known]

@@ -315,7 +315,7 @@ def allowed_by(listing: str, keys: tuple[Key, ...]) -> Bools:
 
 @lru_cache(maxsize=64)
 def _places_among(known: tuple[Key, ...], keys: tuple[Key, ...]) -> Ints:
-    return np.array(list(map(index_of(known).find, keys)), dtype=np.int64)
+    return index_of(known).find_all(keys)
 
 
 index_of = lru_cache(maxsize=64)(KeyIndex)

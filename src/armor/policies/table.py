@@ -26,7 +26,7 @@ class TablePolicy(Policy):
 
     def own_choices(self, rows: Rows) -> tuple[Ints, Floats]:
         group, keys = rows.groups(self.own_columns)
-        places = np.array([self.index.find(key) for key in keys], dtype=np.int64)
+        places = self.index.find_all(keys)
         table = np.zeros((len(places), len(self.own_keys)))
         table[places >= 0] = self.table[places[places >= 0]]
         return group, table

@@ -35,7 +35,7 @@ class Split:
     def holds(self, rows: Rows) -> Bools:
         if self.threshold is None:
             codes, labels = rows.columns[self.column].labels
-            return (np.array(list(map(self._index.find, zip(labels)))) >= 0)[codes]
+            return (self._index.find_all(zip(labels)) >= 0)[codes]
         numbers = numbers_in(rows, self.column)
         return ~(numbers > self.threshold) if self.missing_is_yes else numbers <= self.threshold
 

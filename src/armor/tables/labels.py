@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import compress, repeat
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
+
+from armor.kernel.arrays import Ints
 
 Key: TypeAlias = tuple[str, ...]  # a state or an action: one label for each of its columns
 
@@ -248,9 +251,9 @@ class KeyIndex:
         """The key's place, or -1."""
         place = self._places.get(key)
         if place is None:
+            if _is_settled(key):
+                return self._settled_places.get(key, -1)
             place = self._short_places.get(key)
-        if place is None and _is_settled(key):
-            return self._loose_places.get(key, -1)
         if place is None:
             place = self._short_places.get(tuple(map(shortest, key)))
         if place is None:
@@ -258,6 +261,21 @@ class KeyIndex:
         if place is None and "," in "".join(key):
             place = self._loose_places.get(self._loose(key, ",."))
         return -1 if place is None else place
+
+    def find_all(self, keys: Iterable[Key]) -> Ints:
+        """`find` each, sooner."""
+        keys = list(keys)
+        places = np.fromiter(map(self._places.get, keys, repeat(-1)), np.int64, len(keys))
+        if len(lost := np.flatnonzero(places < 0)):
+            keys, known = list(compress(keys, (places < 0).tolist())), self._settled_places
+            places[lost] = list(map(known.get, keys, repeat(-1)))
+            for place in np.flatnonzero(np.logical_not(list(map(_is_settled, keys)))).tolist():
+                places[lost[place]] = self.find(keys[place])
+        return places
+
+    @cached_property
+    def _settled_places(self) -> dict[Key, int]:
+        return self._loose_places | self._short_places
 
 
 def name_list(names: str | Sequence[str] | None) -> tuple[str, ...]:
