@@ -7,6 +7,7 @@ import pytest
 
 import armor
 from armor.cli.main import app
+from tests.checks import refused
 
 
 def test_a_log_has_true_propensities_and_a_command_that_parses(tmp_path):
@@ -42,5 +43,5 @@ def test_a_policy_is_scored_without_a_log(tmp_path, command):
     ],
 )
 def test_refusals(name, options, words):
-    with pytest.raises(armor.InputError, match=words):
+    with refused(words):
         armor.simulate(name, episodes=2, **options)

@@ -174,8 +174,14 @@ def learning_logger(size=4000):
 
 @pytest.mark.parametrize("options", [{}, {"baseline": "uniform"}, {"approximate": True}])
 def test_a_logger_that_learned_is_not_beaten_unawares(options):
-    with pytest.raises(armor.InputError, match=r"`time` and a fixed `baseline`"):
-        armor.improve(learning_logger(), return_range=(0, 1), **options)
+    try:
+        verdict = armor.improve(learning_logger(), return_range=(0, 1), **options)
+    except armor.InputError as error:
+        reason = error.cure
+    else:
+        assert not verdict.adopted
+        reason = verdict.finding.veto
+    assert "a fixed --baseline" in reason
 
 
 def test_a_logger_that_learned_can_be_compared_on_request():

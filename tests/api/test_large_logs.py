@@ -14,6 +14,7 @@ from armor.search.armor import Game
 from armor.search.cells import Cells
 from armor.search.task import Task
 from armor.search.tilt import advantages
+from tests.checks import refused
 from tests.large import READING, SMALL_SHARDS, UNIT, mild_policy, visits, written
 
 
@@ -157,7 +158,7 @@ def test_a_bad_row_is_found_by_file_and_row(frame, tmp_path, column, value):
     ],
 )
 def test_refusals_name_the_cure(folder, options, words):
-    with pytest.raises(armor.InputError, match=words):
+    with refused(words):
         armor.improve(armor.scan_log(folder, **READING | options, **SMALL_SHARDS), **UNIT)
 
 

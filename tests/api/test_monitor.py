@@ -14,7 +14,7 @@ import armor
 from armor.domains.marketing import marketing
 from armor.inference.watcher import Watcher
 from armor.policies.table import everywhere, running_system
-from tests.checks import assert_rate_at_most
+from tests.checks import assert_rate_at_most, refused
 from tests.deployed import deployed
 from tests.spies import calls_to
 
@@ -128,7 +128,7 @@ def test_a_deferring_policys_own_log_is_not_taken_for_the_old_systems():
     ],
 )
 def test_a_log_at_odds_with_its_holdout_is_refused(spoil, message):
-    with pytest.raises(armor.InputError, match=message):
+    with refused(message):
         watch(spoil(one_step(2000)))
 
 

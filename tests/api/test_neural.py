@@ -13,6 +13,7 @@ import armor
 from armor import progress
 from armor.models.neural import fitted_values
 from armor.tables.columns import Rows
+from tests.checks import refused
 
 SHORT = {"search": "neural", "training_steps": 1500}
 GRID = {"x": np.linspace(-1, 1, 21)}
@@ -147,5 +148,5 @@ def test_demonstrations_may_not_hold_test_episodes():
     ],
 )
 def test_refusals_name_the_cure(options, words):
-    with pytest.raises(armor.InputError, match=words):
+    with refused(words):
         armor.improve(read(aiming(200)), **options)

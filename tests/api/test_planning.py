@@ -16,6 +16,7 @@ from armor.domains.marketing import marketing
 from armor.inference.power import Precision
 from armor.search.allocation import at_least
 from benchmarks.planning import judged, logged, offered
+from tests.checks import refused
 
 UNIT = {"return_range": (0, 1)}
 Z = NormalDist().inv_cdf
@@ -133,7 +134,7 @@ def test_longer_episodes_keep_the_pilots_logger():
     ],
 )
 def test_bad_input_names_its_cure(options, words):
-    with pytest.raises(armor.InputError, match=words):
+    with refused(words):
         plan(**{"base_rate": 0.1, "effect": 0.02} | options)
 
 

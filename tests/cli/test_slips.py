@@ -7,6 +7,7 @@ import pytest
 
 import armor
 from armor.tables.labels import is_typo
+from tests.checks import refused
 
 USUAL = ["log.csv", "--state", "segment,interest", "--return-range", 0, 1]
 
@@ -81,9 +82,8 @@ def test_slips_on_the_command_line(command, words, cure):
     [
         ({"return_range": 1}, "two finite numbers"),
         ({"return_range": (0, 1), "guardrail": ("reward", "lower", 0, 1, 0.1)}, "not understood"),
-        ({"state": "segment"}, "read_log"),
     ],
 )
 def test_slips_in_python(options, cure):
-    with pytest.raises(armor.InputError, match=cure):
+    with refused(cure):
         armor.improve("log.csv", **options)

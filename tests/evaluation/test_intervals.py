@@ -4,7 +4,7 @@ import pytest
 import armor
 from armor.bounds import BOUNDS
 from armor.domains.model_traps import model_fail, swapped
-from tests.checks import assert_rate_at_most
+from tests.checks import assert_rate_at_most, refused
 from tests.small_mdp import POLICY, VALUE, WORLD, simulated_columns
 
 GAIN = VALUE - 1.4339165
@@ -49,7 +49,7 @@ def test_hoeffding_uses_the_largest_possible_weight():
     assert found.lower_bound == pytest.approx(found.estimates["is"] - width)
     unknown = armor.read_log(simulated_columns(WORLD, 50))
     for ratio, words in ((None, "Add --max-ratio"), (2, "Raise --max-ratio")):
-        with pytest.raises(armor.InputError, match=words):
+        with refused(words):
             one(unknown, POLICY, bound="hoeffding", max_ratio=ratio, **WORLD.declared)
 
 

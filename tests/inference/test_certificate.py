@@ -14,7 +14,7 @@ from armor.pessimism import END, sample
 from armor.policies.table import everywhere, running_system
 from benchmarks.certificate import trial
 from benchmarks.pessimism_sets import KINDS, random_world, world
-from tests.checks import assert_rate_at_most
+from tests.checks import assert_rate_at_most, refused
 
 UNIT = Question(return_range=(0, 1))
 FIRST = everywhere(["action"], {("0",): 1.0})
@@ -242,7 +242,7 @@ ROWS = {"state": [0], "action": [0], "reward": [0], "next_state": [0]}
 )
 def test_what_cannot_be_certified_is_refused_with_a_cure(log, baseline, question, cure):
     log, baseline = log(), baseline() if callable(baseline) else baseline
-    with pytest.raises(InputError, match=cure):
+    with refused(cure):
         certify(log, baseline, question, delta=0.05)
 
 

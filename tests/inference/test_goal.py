@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import armor
+from tests.checks import refused
 
 
 @pytest.fixture(scope="module")
@@ -76,5 +77,5 @@ def test_a_broken_guardrail_is_the_reason_to_keep(trial, options):
     ],
 )
 def test_a_bad_goal_is_refused(trial, options, message):
-    with pytest.raises(armor.InputError, match=message):
+    with refused(message):
         improve(trial, **options)

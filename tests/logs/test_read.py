@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from armor import InputError, read_log
+from armor import read_log
 from armor.kernel.arrays import mix
+from tests.checks import refused
 
 STEPS = {
     "episode": [10, 9, 10, 9, 10, 100],
@@ -126,7 +127,7 @@ def test_appending_rows_keeps_the_ids_even_if_their_type_changes():
     ],
 )
 def test_bad_input_names_the_place_and_the_cure(data, options, message):
-    with pytest.raises(InputError, match=message):
+    with refused(message):
         read_log(data, **options)
 
 

@@ -10,6 +10,7 @@ from armor.domains.export import DAY, START, coins, two_arms
 from armor.domains.ordinary import ORDINARY
 from armor.logs.design import settle
 from armor.logs.question import Question
+from tests.checks import refused
 
 UNIT = {"return_range": (0, 1)}
 ALWAYS_B = {"candidate": "always:B", **UNIT}
@@ -174,7 +175,7 @@ def test_waiting_leaves_out_late_episodes_and_their_gaps(wait):
     ],
 )
 def test_bad_options_name_their_cure(options, message):
-    with pytest.raises(armor.InputError, match=message):
+    with refused(message):
         armor.read_log(trial(day=np.arange(4000) // 400), **options)
 
 
