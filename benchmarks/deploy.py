@@ -1,7 +1,5 @@
 """What deploying costs, and how often the monitor and the rounds err."""
 
-import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -20,6 +18,7 @@ from armor.policies.tree import Split, TreePolicy
 from armor.tables.columns import Rows
 from armor.tables.source import RowsSource
 from armor.tables.write import table_writer
+from benchmarks.processes import measured, print_table
 
 app = App()
 UNIT = {"return_range": (0, 1)}
@@ -66,26 +65,21 @@ def speed():
     """CPU time for one decision."""
     rng = np.random.default_rng(0)
     row = {"state": 77} | {f"x{place}": rng.random() for place in range(20)}
+    times = {}
     for actions in (3, 80):
         for name, policy in policies(actions, rng).items():
             holdout = Holdout(policy, 0.1)
             plain = seconds(lambda policy=policy: policy.decide(row), 5000)
             held = seconds(lambda holdout=holdout: holdout.decide(row, episode="u1"), 5000)
-            print(f"{name}, {actions} actions: {plain * 1e6:.0f} µs; {held * 1e6:.0f} µs held out")
-
-
-def measured(*words):
-    """The command's CPU time and peak memory."""
-    process = subprocess.Popen([sys.executable, "-m", "armor", *words], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 2**10:.0f} MB"
+            times.setdefault(name, []).extend(f"{each * 1e6:.0f} µs" for each in (plain, held))
+    header = ["One decision by a", "3 actions", "With a holdout", "80 actions", "With a holdout"]
+    print_table(header, ([name, *own] for name, own in times.items()))
 
 
 @app.command
 def files():
     """`armor apply` from CSV to CSV, start-up included."""
-    rng, table = np.random.default_rng(0), "table of 10,000 states"
+    rng, table, found = np.random.default_rng(0), "table of 10,000 states", []
     cases = [
         (table, 3, 10**6, ()),
         (table, 3, 10**6, ("--holdout", "0.1")),
@@ -97,15 +91,19 @@ def files():
         for name, actions, size, options in cases:
             (policy := policies(actions, rng, 10_000 if name == table else 1)[name]).save(saved)
             with table_writer(rows) as write:
-                for start in range(0, size, 50_000):  # a child's peak memory starts at its parent's
+                for start in range(0, size, 50_000):
                     columns = {"episode": start + np.arange(50_000)}
                     for column in policy.columns:
                         columns[column] = rng.integers(10_000, size=50_000) / (
                             column == "state" or 1e4
                         )
                     write(columns)
-            cost = measured("apply", saved, rows, "--out", out, *options)
-            print(f"{name}, {actions} actions, {size:,} rows {' '.join(options)}: {cost}")
+            cost = measured(
+                sys.executable, "-m", "armor", "apply", saved, rows, "--out", out, *options
+            )
+            case = f"{name}, {actions:,} actions{', with a holdout' * bool(options)}"
+            found.append([case, f"{size:,}", f"{cost.cpu_seconds:.1f}", f"{cost.megabytes:.0f}"])
+    print_table(["`apply`, from CSV to CSV, by a", "Rows", "CPU seconds", "Peak MB"], found)
 
 
 def logged(world, policy, episodes, seed):
@@ -134,9 +132,12 @@ def monitor(runs: int = 200):
         margin = (watch.upper_bound - watch.lower_bound) / 2
         results.append((missed, z_missed, margin, z_margin, watch.status == "better"))
     missed, z_missed, margin, z_margin, better = np.mean(results, axis=0)
-    print(f"true gain {gain:.3f}; ends on 'better' in {better:.1%} of {runs} runs")
-    print(f"monitor: ever wrong {missed:.1%}, last half-width {margin:.3f}")
-    print(f"z interval: ever wrong {z_missed:.1%}, last half-width {z_margin:.3f}")
+    print(f"The true gain is {gain:.3f}, and {better:.0%} of {runs} runs end on better.\n")
+    rows = [
+        ["`armor monitor`", f"{missed:.1%}", f"{margin:.3f}"],
+        ["A z interval, read as often", f"{z_missed:.1%}", f"{z_margin:.3f}"],
+    ]
+    print_table(["", "Ever wrong", "Half-width at the end"], rows)
 
 
 @app.command
@@ -154,7 +155,10 @@ def rounds(runs: int = 200, count: int = 8):
             erred = any(armor.next_round(log, folder, **options).adopted for log in logs)
         results.append((erred, any(armor.improve(log, **options).adopted for log in logs)))
     erred, repeated = np.mean(results, axis=0)
-    print(f"a bad adoption in {count} rounds: round {erred:.1%}, repeated improve {repeated:.1%}")
+    print(
+        f"Over {runs} runs of {count} logs, `armor round` ever adopts it in {erred:.1%}, ", end=""
+    )
+    print(f"and a separate `improve` on each in {repeated:.1%}.")
 
 
 if __name__ == "__main__":

@@ -7,11 +7,12 @@ Each run leaves a small file in CACHE, so that a benchmark can be stopped and ta
 
 import json
 import subprocess
-import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import cyclopts
 import jax
 import numpy as np
 
@@ -25,6 +26,7 @@ from armor.search.neural.settings import PRESETS
 from armor.search.task import Task
 from benchmarks.neural_tasks import SEEDS, TASKS, load, logged_returns, returns
 from benchmarks.peers.environments import python_for
+from benchmarks.processes import print_table
 
 PESSIMISMS = (0.1, 1.0, 10.0, 100.0)
 
@@ -57,7 +59,7 @@ def peer(cache):
     subprocess.run([python_for("d3rlpy"), "-m", "benchmarks.neural_peer", cache], check=True)
 
 
-def scores(cache):
+def scores(cache, seeds):
     def run(task, seed):
         arrays = load(task, cache)
         log = as_log(arrays)
@@ -75,12 +77,12 @@ def scores(cache):
             "log": float(logged_returns(arrays).mean()),
         }
 
-    for seed in SEEDS:
+    for seed in seeds:
         for task in TASKS:
             cached(cache / f"ARMOR-{task}-{seed}.json", run, task, seed)
 
 
-def robust(cache, task="HalfCheetah"):
+def robust(cache, seeds, task="HalfCheetah"):
     """The log is of a policy drowned in noise. The baseline is a clone of ten good episodes."""
     log = as_log(load(task, cache, noise=1.0, steps=50_000))
     shown = as_log(load(task, cache, noise=0.05, steps=10_000))
@@ -90,7 +92,7 @@ def robust(cache, task="HalfCheetah"):
         learned = settings.train(Task(log, baseline, Question(seed=seed)), shown)
         return {"return": score(task, learned.policy).mean()}
 
-    for seed in SEEDS:
+    for seed in seeds:
         baseline = Neural().clone(shown, seed=seed, beside=log)
         steady = replace(baseline, spread=0 * baseline.spread)
         cached(cache / f"baseline-{seed}.json", lambda p: {"return": score(task, p).mean()}, steady)
@@ -123,31 +125,34 @@ def report(cache):
 
     def cell(values):
         if len(values) < 2:
-            return f"{values[0]:,.0f} (1 seed)" if len(values) else "not run"
-        error = values.std(ddof=1) / np.sqrt(len(values))
-        seeds = "" if len(values) == len(SEEDS) else f" ({len(values)} seeds)"
-        return f"{values.mean():,.0f} ± {error:,.0f}{seeds}"
+            return f"{values[0]:,.0f}" if len(values) else ""
+        return f"{values.mean():,.0f} ± {values.std(ddof=1) / np.sqrt(len(values)):,.0f}"
 
-    peers, normalised = ("TD3+BC", "IQL", "DiscreteCQL"), []
-    print("task", "log", "clone", "ARMOR", "its seconds", *peers, sep=" | ")
-    for task, (*_, (low, high)) in TASKS.items():
+    peers, rows = ("TD3+BC", "IQL", "DiscreteCQL"), []
+    peers = [peer for peer in peers if any(len(runs(f"{peer}-{task}")) for task in TASKS)]
+    for task in TASKS:
         ours = [runs(f"ARMOR-{task}", key) for key in ("log", "clone", "return", "seconds")]
-        theirs = [runs(f"{peer}-{task}") for peer in peers]
-        print(task, *map(cell, ours + theirs), sep=" | ")
-        if len(ours[2]) and any(map(len, theirs)):
-            pair = np.array([ours[2].mean(), max(each.mean() for each in theirs if len(each))])
-            normalised.append(100 * (pair - low) / (high - low))
-    print("Mean normalised score, ARMOR and the better peer:", np.mean(normalised, axis=0).round(1))
-    print("\nbaseline", cell(runs("baseline")))
-    for name in ("relative", "absolute"):
-        print(
-            name, *(f"{each:g}: {cell(runs(f'{name}-{each:g}'))}" for each in PESSIMISMS), sep=" | "
-        )
-    for name in ("speed", "CQL-HalfCheetah"):
-        print(name, "steps per CPU second:", (runs(name, "steps") / runs(name, "seconds")).round(1))
+        rows.append([task, *map(cell, ours + [runs(f"{peer}-{task}") for peer in peers])])
+    print_table(["Task", "The log", "A clone, without noise", "ARMOR", "Its seconds", *peers], rows)
+    if len(runs("baseline")):
+        print(f"A baseline that the log does not cover scores {cell(runs('baseline'))}.\n")
+        rows = [
+            [name, *(cell(runs(f"{name}-{each:g}")) for each in PESSIMISMS)]
+            for name in ("relative", "absolute")
+        ]
+        print_table(["`--pessimism`", *(f"{each:g}" for each in PESSIMISMS)], rows)
+    for name, learner in ("speed", "ARMOR"), ("CQL-HalfCheetah", "d3rlpy's CQL"):
+        for rate in runs(name, "steps") / runs(name, "seconds"):
+            print(f"With layers of 2 × 256, {learner} takes {rate:.0f} gradient steps a second.")
+
+
+def main(cache: Path, *parts: str, seeds: int = len(SEEDS)):
+    """Run these parts, ARMOR's with this many seeds."""
+    cache.mkdir(parents=True, exist_ok=True)
+    seeded = {part.__name__: partial(part, seeds=SEEDS[:seeds]) for part in (scores, robust)}
+    for part in parts:
+        {"peer": peer, "speed": speed, "report": report, **seeded}[part](cache)
 
 
 if __name__ == "__main__":
-    parts = {"peer": peer, "scores": scores, "robust": robust, "speed": speed, "report": report}
-    for part in sys.argv[2:]:
-        parts[part](Path(sys.argv[1]))
+    cyclopts.run(main)

@@ -81,7 +81,7 @@ def learning(logs, sizes, seed):
             errors = [(case.coverage * ps.model_error(m, case.truth)).sum() for m in space.models]
             rows.append(
                 {
-                    "regret": round(case.truth.value(case.best) - case.value(found), 9),
+                    "regret": round(case.truth.value(case.best) - case.value(found), 9) + 0.0,
                     "regret bound": ps.regret_bound(
                         case.models, case.truth, coverage=case.coverage, **policies, **settings
                     ),

@@ -5,14 +5,16 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import armor
+from benchmarks import __main__ as results
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
 BLOCK = re.compile(r"^```(pycon|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
@@ -35,12 +37,38 @@ def test_examples_run(page, tmp_path, monkeypatch):
             assert " ".join(shown.split()) in " ".join(done.stdout.split())
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
 def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs/api.md").read_text("utf-8")
-    assert [name for name in armor.__all__ if name not in reference] == ["__version__"]
+    listed = re.findall(r"^::: armor\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    assert set(armor.__all__) - set(listed) == {"__version__"}
+
+
+def test_every_result_has_its_benchmark():
+    text = results.PAGE.read_text("utf-8")
+    commands = results.commands(text)
+    assert len(set(commands)) == text.count("<!-- end -->") == text.count("From `python")
+    for command in commands:
+        import_module(command.split()[1])
+
+
+def test_a_benchmark_rewrites_only_its_own_section(tmp_path):
+    page, command = tmp_path / "results.md", "From `python -m benchmarks.deploy rounds --runs 1"
+    other = "From `python -m benchmarks.continuous`:\n\nkept\n\n<!-- end -->\n"
+    page.write_text(f"Before.\n{command} --count 1`:\n\nstale\n\n<!-- end -->\n{other}")
+    results.main(["rounds"], page)
+    text = page.read_text()
+    assert text.startswith(f"Before.\n{command} --count 1`:\n\nOver 1 runs of 1 logs")
+    assert text.endswith(f"%.\n\n<!-- end -->\n{other}")
+    assert "stale" not in text
