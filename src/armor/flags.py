@@ -5,7 +5,7 @@ import re
 _SWITCHES = {"markov", "approximate", "continuous", "probabilities", "all-new"}
 _WORDS = "worst|logged|estimated|auto|none|neural"
 _NUMBER = r"-?\d[\d.,]*(?:e-?\d+)?(?<![.,])"
-_VALUE = rf"{_NUMBER}(?![\w%])|[A-Z]+\b|'[^']*'|(?:{_WORDS})\b|\w+[_:=]\w[\w:=]*|\w+(?= --)"
+_VALUE = rf"{_NUMBER}(?![\w%])|[A-Z]+\b|'[^']*'|(?:{_WORDS})\b|\w+[_:=]\w+(?:[:=,]\w+)*|\w+(?= --)"
 _PROSE = {"and", "or", "with", "needs", "as", "to", "by", "in", "not", "for", "of", "nor", "but"}
 _OPTION = re.compile(
     rf"`armor [^`]*`|(?<![\w'/-])--([a-z][a-z-]*[a-z])"

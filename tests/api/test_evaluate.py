@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import armor
 from armor.estimators.registry import ESTIMATORS
 from armor.logs import design
-from tests import small_mdp
+from tests import checks, small_mdp
 from tests.small_mdp import POLICY, VALUE, WORLD, simulated_columns
 
 
@@ -189,5 +189,5 @@ def test_any_tiny_log_gives_numbers_or_reasons(episodes, bound):
     ],
 )
 def test_bad_input(options, words):
-    with pytest.raises(armor.InputError, match=words):
+    with checks.refused(words):
         armor.evaluate(WORLD.simulate(20), POLICY, **options)

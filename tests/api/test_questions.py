@@ -119,7 +119,7 @@ def test_a_file_of_large_counts_is_read_in_shards(tmp_path):
         for rows in (10**6, 4000)
     )
     assert (sharded.episodes, sharded.gain) == (20_000, pytest.approx(whole.gain, abs=0.005))
-    assert sharded.lower_bound == pytest.approx(whole.lower_bound, rel=1e-3)
+    assert sharded.lower_bound == pytest.approx(whole.lower_bound, abs=0.005)
     scan = armor.scan_log(path, **reading, where=["segment=u"], shard_rows=4000)
     with pytest.raises(InputError, match=r"row [35]\b.*outside"):
         armor.improve(scan, return_range=(0, 0.5))

@@ -91,8 +91,10 @@ def _uneven_shares(witness: Witness, excess: Floats, residual: Floats) -> Iterat
 
 
 def _carried_over(witness: Witness, excess: Floats, residual: Floats) -> Iterator[Doubt]:
-    totals = np.bincount(witness.group, excess * _others(witness.group, residual))
-    if totals.sum() < -_PLAINLY * sqrt(totals @ totals):
+    # Less its own action's effect, which a design balanced within units would pass off as this.
+    rest = residual - excess * (excess @ residual) / (excess @ excess)
+    totals = np.bincount(witness.group, excess * _others(witness.group, rest))
+    if totals.sum() < -_PLAINLY * sqrt(totals @ totals) - 1e-9:
         why = (
             f"what an action takes from the same {witness.name}'s other episodes. Read all of one "
             f"{witness.name}'s rows as one episode, with --episode"
