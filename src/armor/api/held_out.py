@@ -85,13 +85,13 @@ class Planner:
         usual = _MARKOV_TRAIN_SHARE if method.markov else TRAIN_SHARE
         # Constant policies need only a pilot, which also settles how δ is shared.
         if self.log.actions and not (method.search or method.test or method.markov):
-            task, tests, rest = self._set_up(self.units.split(0, 0, self._columns))
+            task, tests, _ = self._set_up(self.units.pilot(self._columns))
             fixed, usual = affordable(constants(task), tests), train_share(task, usual)
             alone = len(self.claims) == 1 and suffice(fixed, task)
             share = delta if alone else delta * delta_share(task) if fixed else 0
-            sequences = [
-                self._sequence([one], task, tests, rest, share / len(fixed)) for one in fixed
-            ]
+            if fixed:
+                rest, each = self.units.split(0, 0, self._columns).rest, share / len(fixed)
+                sequences = [self._sequence([one], task, tests, rest, each) for one in fixed]
             if alone:
                 return sequences
             delta -= share

@@ -106,6 +106,9 @@ class Sharded:
         early, late = self._cut(place, order, order.before(share))
         return Split(sealed(self.head, columns), late, self._of(early.parts[1:]))
 
+    def pilot(self, columns: Sequence[str] = ()) -> Split:
+        return self.split(0, 0, columns)
+
     def _since(self, time: float) -> Shards:
         """The bound in time order reads no order, so the shards need no sorting."""
         parts = [replace(part, since=time) for part in self.parts]

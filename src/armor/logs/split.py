@@ -24,6 +24,10 @@ class Split(NamedTuple):
     more: Any = None  # `Shards` of further training episodes, if `train` is only their first
 
 
+class _Uncopied(NamedTuple):
+    episodes: int
+
+
 @dataclass(frozen=True, eq=False)
 class Units:
     """A log's units in the order in which they are used."""
@@ -65,6 +69,13 @@ class Units:
             return Split(sealed(train, columns), began_from(self.log, boundary))
         first = self.first(share, fewest)
         return Split(sealed(self.part(0, first), columns), self.part(first))
+
+    def pilot(self, columns: Sequence[str] = ()) -> Split:
+        """`split(0)`, but with the rest only counted, since copying a large log is slow."""
+        if self.log.design.in_time_order:
+            return self.split(0, 0, columns)
+        rest = _Uncopied(self.log.episodes - int(self.order.offsets[first := self.first(0)]))
+        return Split(sealed(self.part(0, first), columns), rest)
 
     def past(self, share: float, fewest: int = 0) -> tuple[Log, float]:
         """In time order: the episodes that end before the test begins, and when that is.

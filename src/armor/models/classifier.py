@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import minimize
+import scipy  # which loads its slow parts on first use
 
 from armor.kernel.arrays import Floats, Ints
 from armor.models.encoding import Encoded
@@ -73,11 +72,15 @@ def _logistic(matrix: Any, taken: Any, is_bend: Any, cut: int) -> Floats:
     for straight, bent in _RIDGES:
         ridge = np.append(np.where(is_bend, bent, straight)[:-1], 0.1)
         # In these coordinates the loss is nearly round, so a few steps reach its least.
-        root = cholesky(curvature + np.diag(ridge + 1e-4 * np.diag(curvature)), lower=True)
-        scale = solve_triangular(root, np.eye(len(root)), lower=True)
+        root = scipy.linalg.cholesky(
+            curvature + np.diag(ridge + 1e-4 * np.diag(curvature)), lower=True
+        )
+        scale = scipy.linalg.solve_triangular(root, np.eye(len(root)), lower=True)
         options = {"gtol": 0.3, "maxiter": 40}
         start = (weights @ root).ravel()
-        found = minimize(loss, start, (ridge, scale), "L-BFGS-B", jac=True, options=options)
+        found = scipy.optimize.minimize(
+            loss, start, (ridge, scale), "L-BFGS-B", jac=True, options=options
+        )
         weights = found.x.reshape(labels, -1) @ scale
         checked = -np.sum(_log_chances(weights @ matrix[:cut].T) * taken[:, :cut])
         best, least, misses = (

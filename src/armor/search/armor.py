@@ -9,7 +9,7 @@ constraints, and the dual of that has one unknown for each state.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads its slow parts on first use
 
 from armor.kernel.arrays import Floats
 from armor.models.counts import UNKNOWN
@@ -145,7 +145,9 @@ class Game:
             return value, surplus * scale
 
         limits = {"maxiter": 150, "gtol": 3e-3, "ftol": 1e-9}
-        self._shift = minimize(dual, self._shift, jac=True, method="L-BFGS-B", options=limits).x
+        self._shift = scipy.optimize.minimize(
+            dual, self._shift, jac=True, method="L-BFGS-B", options=limits
+        ).x
         occupancy, push = solve(self._shift)
         # Where the reply all but avoids a state, its occupancy says little about how to act there.
         local = tilted(self.cells.baseline, self.cells.logger, push)
