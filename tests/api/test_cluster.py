@@ -86,7 +86,7 @@ def folder(tmp_path_factory):
 )
 def test_every_mode_runs_on_the_workers(client, folder, job, kind, options):
     given = [folder / f"log.{kind}", *[mild_policy()] * (job != "improve")]
-    options = {**READING, **UNIT, "shard_rows": 2000, "scratch": folder, **options}
+    options = {**READING, **UNIT, "shard_rows": 2000, "scratch": folder.as_uri(), **options}
     stages = []
     token = progress.listener.set(stages.append)
     try:

@@ -10,6 +10,8 @@ from armor.policies.table import everywhere
 from armor.search import tuning
 from armor.search.task import Task
 
+_FEWEST_TO_COUNT = 5  # uses of an action
+
 
 def delta_share(pilot: Task) -> float:
     """The share of δ that the constants take from the search."""
@@ -33,6 +35,10 @@ def constants(task: Task) -> list[Candidate]:
     log = task.log
     logger, baseline = log.choices(task.logger), log.choices(task.baseline)
     observed = np.bincount(log.action, minlength=len(log.actions)) / log.steps
+    if log.propensity is not None:  # among many actions, the few that were met look too common
+        most, is_rare = np.zeros(len(observed)), observed * log.steps < _FEWEST_TO_COUNT
+        np.maximum.at(most, log.action, log.propensity)
+        observed = np.where(is_rare, np.minimum(observed, most), observed)
     chances = logger.over(log.actions) + logger.defer[:, None] * observed
     place, candidates = index_of(log.actions).find, []
 
