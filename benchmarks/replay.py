@@ -1,4 +1,4 @@
-"""What --markov delivers, how often it errs, and what it costs: the tables of docs/replay.md."""
+"""What --markov delivers, how often it errs, and what it costs."""
 
 import os
 import time

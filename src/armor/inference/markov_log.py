@@ -20,6 +20,7 @@ from armor.models.tabular import Tabular
 from armor.pessimism.experience import TooLargeError
 from armor.pessimism.ranges import ranges_by_state
 from armor.policies.base import DEFER
+from armor.tables.ids import joint_ranks
 
 _CHAINED = 0.9  # of the rows that move lead to the next row's state, if the file is one of time
 _FEWEST_TO_JUDGE = 100  # steps
@@ -37,8 +38,8 @@ class MarkovLog:
         question = claims[0].question
         for claim in claims[1:]:
             claim.check(log)
+        _check_states_repeat(log)
         seen = Tabular.numbering(log, question.horizon)
-        _check_states_repeat(log, seen)
         remaining = Remaining.declared(log, question, value_range)
         with suppress(TooLargeError):
             ranges_by_state(log, seen, remaining)
@@ -90,8 +91,8 @@ class MarkovLog:
         return InputError(problem, cure, file=self.checks.log.source.name)
 
 
-def _check_states_repeat(log: Log, seen: Tabular) -> None:
-    lone = np.sum(np.bincount(seen.state) == 1)
+def _check_states_repeat(log: Log) -> None:
+    lone = np.sum(np.bincount(joint_ranks(log.state)) == 1)
     if log.steps >= _FEWEST_TO_JUDGE and lone > _MOSTLY * log.steps:
         raise InputError(
             f"--markov needs states that repeat, and {lone / log.steps:.0%} of these steps are "

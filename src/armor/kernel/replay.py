@@ -2,7 +2,7 @@
 
 A logged step is two draws: the logger's action in a state, and the world's answer to that state and
 action. A rider asks for such draws one at a time. Who gets each is settled before it is read, so
-it is a fresh draw for its rider. docs/replay.md has the proof.
+it is a fresh draw for its rider. docs/guarantees.md has the proof.
 """
 
 from bisect import bisect_right

@@ -1,6 +1,6 @@
 """A confidence set over all tabular models, and bounds that hold in every model of it.
 
-docs/certificate.md has the proof. Every array here is a true bound at every sweep, so stopping
+docs/guarantees.md has the proof. Every array here is a true bound at every sweep, so stopping
 early costs tightness and never validity. NaN stands for "no bound".
 """
 

@@ -47,7 +47,9 @@ class ReplaySearch:
 
     @cached_property
     def points(self) -> list[Point]:
-        return max((_ladder(list(self._path(weight))) for weight in self._weights), key=_promise)
+        return max(
+            (_worth_testing(list(self._path(weight))) for weight in self._weights), key=_promise
+        )
 
     def has_room(self, margins: float) -> bool:
         return any(point.room >= margins for each in self._weights for point in self._path(each))
@@ -133,7 +135,7 @@ def _is_over(path: list[Point]) -> bool:
     return levelled or path[-1].room < min(0.8 * max(point.room for point in path), 0.9) > 0
 
 
-def _ladder(path: list[Point]) -> list[Point]:
+def _worth_testing(path: list[Point]) -> list[Point]:
     """From the boldest policy that is safe to pass, or about the likeliest to, to the best."""
     most = max(point.room for point in path)
     likely = [
@@ -141,16 +143,16 @@ def _ladder(path: list[Point]) -> list[Point]:
         for point in path
         if point.room >= min(tuning.SAFE_REPLAY, most - tuning.AS_LIKELY * abs(most))
     ]
-    ladder = [max(likely, key=lambda point: point.gain)]
-    for point in path[path.index(ladder[0]) + 1 :]:
-        better = point.gain > ladder[-1].gain + (tuning.WORTH_A_REPLAY - 1) * abs(ladder[-1].gain)
+    chosen = [max(likely, key=lambda point: point.gain)]
+    for point in path[path.index(chosen[0]) + 1 :]:
+        better = point.gain > chosen[-1].gain + (tuning.WORTH_A_REPLAY - 1) * abs(chosen[-1].gain)
         if better and point.room > min(tuning.HOPELESS_REPLAY, most / 2):
-            ladder.append(point)
-    return ladder[: tuning.MOST_REPLAYS]
+            chosen.append(point)
+    return chosen[: tuning.MOST_REPLAYS]
 
 
-def _promise(ladder: list[Point]) -> tuple[float, float]:
-    return min(ladder[0].room, 1.5), ladder[0].gain
+def _promise(chosen: list[Point]) -> tuple[float, float]:
+    return min(chosen[0].room, 1.5), chosen[0].gain
 
 
 def _filled(advantage: Floats, cap: Callable[[Floats], Floats], cost: float) -> Floats:
