@@ -130,9 +130,8 @@ def _read_as_made(
             raise
         guesses |= fix
         found, log = _read_as_made(found, converted, given, question, guesser)
-        return replace(
-            found, notes=[*found.notes, f"{error.problem} The command allows for it."]
-        ), log
+        notes = [f"{error.problem} The command allows for it."] if fix is error.fix else []
+        return replace(found, notes=[*found.notes, *notes]), log
 
 
 def _read(

@@ -107,13 +107,13 @@ def _sums(policies: Sequence[Policy], question: Question, log: Log, _: int) -> F
     spend = np.zeros(log.steps) if log.spend is None else log.spend
     uncapped = question.returns(replace(log, reward=as_logged(log).reward - spend))
     gaps, share, rows = unknown_rewards(log), shares_of(log), []
-    known = 1.0 if gaps is None else run_sums(gaps.astype(float), log.offsets) == 0
+    if gaps is not None and gaps.any():  # without a cap, a missing outcome could be anything
+        uncapped = uncapped * np.nan
     log = with_propensities(log, question.seed)
     for policy in policies:
         weight = spend_weight = share * episode_weights(step_ratios(log, policy), log.offsets)
         spent = run_sums(spend, log.offsets)
         if log.money and log.money.prices and question.steps(log) == 1:
             spent, spend_weight = expected_spend(log, policy, log.money.prices), share
-        weight = weight * known
         rows.append([[spend_weight @ spent, weight @ uncapped], [spend_weight.sum(), weight.sum()]])
     return np.array(rows)

@@ -53,7 +53,10 @@ class SecondOpinion:
         stretches = None if along is None else Periods.along(along)
         return cls(policy, claim, forecast, Periods.of(log), stretches, rounding, table)
 
-    def doubts(self, log: Log) -> list[Doubt]:
+    def doubts(self, log: Log | Shards) -> list[Doubt]:
+        """From test episodes alone, since a policy leans towards the actions that it trained on."""
+        if isinstance(log, Shards):
+            log = max(log.parts, key=lambda part: len(part.episodes)).load(log.actions)
         return doubts_of(log, self._excess_and_residual)
 
     def _excess_and_residual(self, log: Log) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -
             sums = opinion.sums(sequence.episodes)
             if passes:
                 sums.check_weights(log)
-                sums = replace(sums, doubts=opinion.doubts(log))
+                sums = replace(sums, doubts=opinion.doubts(sequence.episodes))
             bound, why = sums.lowered(bound, found.gain, best.delta, centred=found.centred)
             if passes and isinstance(claim, Protection):
                 # No test centres on a group's own mean, so the score that does must bear it out.
