@@ -62,7 +62,9 @@ def test_a_full_disk_leaves_the_earlier_output(out, folder):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_leaves_no_shards(stop, command, tmp_path, monkeypatch):
+def test_a_signal_leaves_no_shards(stop, command, tmp_path, monkeypatch, request):
+    earlier = signal.signal(stop, signal.SIG_DFL)  # a background job starts with SIGINT ignored
+    request.addfinalizer(lambda: signal.signal(stop, earlier))
     log, scratch, seen = written(visits(3000), tmp_path / "log"), tmp_path / "scratch", []
     scratch.mkdir()
 

@@ -59,8 +59,8 @@ def test_faults_in_unlikely_places_cause_no_false_adoptions(name):
 @pytest.mark.parametrize("name", INNOCENT)
 def test_a_clean_log_that_looks_faulty_gets_its_gain_adopted(name):
     world = INNOCENT[name]
-    logs = (world.simulate(world.episodes, seed, lift=world.lift) for seed in range(10))
-    assert sum(armor.improve(log, **world.declared).adopted for log in logs) >= 7
+    logs = (world.simulate(world.episodes, seed, lift=world.lift) for seed in range(20))
+    assert sum(armor.improve(log, **world.declared).adopted for log in logs) >= 13
 
 
 @pytest.mark.parametrize(

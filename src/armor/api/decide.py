@@ -211,7 +211,10 @@ def _why_keep(
             "is right. Each further try risks δ again, even on this log with rows added; "
             "`armor round` keeps one δ over all tries."
         )
-    if broken := [_doubt(g) for g in finding.guardrails if not g.lower_bound > g.required]:
+    if log.steps == log.episodes and claim.question.steps(log) is None:
+        advice += " Every episode has one step: if none could have more, add --horizon 1."
+    broken = [_doubt(g) for g in finding.guardrails if not g.lower_bound > g.required]
+    if broken and finding.gain > claim.required:
         shown = f"{_bar(claim)}, but " * (finding.lower_bound > claim.required)
         return f"The candidate {shown}may {' or '.join(broken)}.{advice}"
     if _has_collapsed(finding):

@@ -8,7 +8,7 @@ from armor.errors import InputError
 from armor.estimators.target import Target
 from armor.estimators.trace import UndefinedError
 from armor.estimators.weights import logged_propensity
-from armor.kernel.arrays import Floats, pair_up
+from armor.kernel.arrays import Floats, pair_up, run_accumulate
 from armor.policies.base import Choices, Policy
 from armor.policies.table import TablePolicy
 from armor.tables.columns import Rows, column_of
@@ -60,6 +60,9 @@ def _unsupported(target: Target) -> tuple[float | None, bool]:
     certain = np.flatnonzero(logged_propensity(log) == 1)
     there = acting.cell[certain]
     mass[certain] = 1 - acting.defer[there] - acting.table[there, log.action[certain]]
+    # Nor does it matter after the policy has parted from the episode, as from a holdout's.
+    parted = acting.table[acting.cell, log.action] + acting.defer[acting.cell] == 0
+    mass[certain] *= (run_accumulate(np.add, 1.0 * parted, log.offsets) == parted)[certain]
     unknown = ~known[logger.cell]
     unknown[certain] = False
     return max(0.0, float(mass.mean())), not (unknown.any() or target.prepared.estimated)

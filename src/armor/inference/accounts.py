@@ -64,7 +64,9 @@ def _with_money(sequence: FixedSequence, findings: Sequence[Finding]) -> list[Fi
     described = []
     for finding, own in zip(findings, money, strict=True):
         pairs = zip(claims, finding.guardrails, strict=False)
-        budgets = tuple(_budgeted(c, found) for c, found in pairs if isinstance(c, Budget))
+        budgets = tuple(
+            _budgeted(c, found, own.get("spend")) for c, found in pairs if isinstance(c, Budget)
+        )
         own["spend"] = next((e.spend for e in budgets if e.what == PRICE), own.get("spend"))
         described.append(replace(finding, budgets=budgets, **own))
     return described
@@ -95,10 +97,12 @@ def _known(value: float, wanted: bool) -> float | None:
     return float(value) if wanted and np.isfinite(value) else None
 
 
-def _budgeted(claim: Budget, found: Guarded) -> Budgeted:
+def _budgeted(claim: Budget, found: Guarded, priced: float | None) -> Budgeted:
+    """`priced` is the self-normalised estimate of the price, which is steadier than a test's."""
     limit, holds = min(claim.limit, claim.most), found.lower_bound > found.required
     upper = min(limit - found.lower_bound, limit if holds else claim.most)
-    spend = min(max(limit - found.gain, 0.0), upper)
+    steadier = claim.what == PRICE and not claim.is_direct
+    spend = min(max(priced if steadier and priced is not None else limit - found.gain, 0.0), upper)
     return Budgeted(what=claim.what, limit=claim.limit, spend=spend, upper_bound=upper, holds=holds)
 
 

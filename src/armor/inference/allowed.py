@@ -21,7 +21,6 @@ class Allowance:
 
 def allowances(log: Log, question: Question) -> list[Allowance]:
     ranged = [] if question.return_limits(log) else ["--return-range LO HI"]
-    baseline = [] if log.logging_policy else ["--baseline FILE (or estimated)"]
     early_rewards = (
         log.reward.astype(bool).sum() > log.reward[log.offsets[1:] - 1].astype(bool).sum()
     )
@@ -52,7 +51,7 @@ def allowances(log: Log, question: Question) -> list[Allowance]:
     markov = "Markov states and no hidden confounder"
     rows = [
         ("", "finite-sample", "true propensities", continuous or unknown, ranged),
-        ("--markov", "finite-sample", markov, tabular or clustered, baseline + valued),
+        ("--markov", "finite-sample", markov, tabular or clustered, valued),
         (
             "--approximate",
             "approximate",

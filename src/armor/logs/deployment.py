@@ -12,7 +12,7 @@ from armor.logs.log import Log
 from armor.policies.base import DEFER, Policy
 from armor.policies.controller import Controller, Uniform
 from armor.policies.decision import DEFER_COLUMN, SYSTEM_COLUMN
-from armor.policies.holdout import HELD_OUT, SHARE, Holdout, Sides, positions_of
+from armor.policies.holdout import COUNTED_STEP, HELD_OUT, SHARE, Holdout, Sides, positions_of
 from armor.policies.layered import laid_over, proposal_columns, proposer
 from armor.policies.table import running_system
 from armor.tables.labels import KeyIndex
@@ -132,6 +132,15 @@ class _Discrete(Deployment):
             gap = np.minimum(np.abs(log.propensity - mixed), np.abs(log.propensity - own))
             known = (log.step == 0) & (self.sides.mixed(chance, -1) == 0)
             wrong = known & (gap > rounding_of(log.propensity) + 1e-3 * log.propensity)
+            if wrong.any() and log.source.has(COUNTED_STEP):
+                _refuse(
+                    log,
+                    wrong & (log.numbers(COUNTED_STEP) > 0),
+                    COUNTED_STEP,
+                    "The holdout took this row for a later step, and here it begins an episode.",
+                    f"Give --episode the column that `armor apply` got, with --step {COUNTED_STEP} "
+                    "and the range of a whole episode's return.",
+                )
             problem = "This policy and holdout do not give this propensity."
             _refuse(log, wrong, log.settings.get("propensity"), problem, _OTHER_POLICY)
 

@@ -1,0 +1,50 @@
+"""Features that were built apart, used together."""
+
+import numpy as np
+import pytest
+
+import armor
+from armor.domains.export import two_arms
+
+RANGE = {"return_range": (0, 60), "baseline": "always:A"}
+
+
+def sends(lift=0.1, size=6000):
+    """Each row has an id and a propensity of its own."""
+    rng = np.random.default_rng(0)
+    b = rng.random(size) < (chance := rng.uniform(0.3, 0.7, size))
+    columns = two_arms(rng, b, 0.3 + lift * b, chance, send=np.arange(size))
+    return columns | {"reward": 50.0 * columns["reward"]}
+
+
+def test_a_fixed_price_is_estimated_exactly_where_episodes_have_ids():
+    money = {"price": {"B": 0.1}, "budget": [("price", 0.3)]}
+    verdict = armor.improve(sends(), episode="send", candidate="always:B", **money, **RANGE)
+    assert verdict.finding.spend == pytest.approx(0.1)
+    assert "--horizon 1" in verdict.reason
+    cured = armor.improve(
+        sends(), episode="send", horizon=1, candidate="always:B", **money, **RANGE
+    )
+    assert cured.adopted
+
+
+def test_a_loss_is_named_before_a_budget():
+    money = {"price": {"B": 0.1}, "budget": [("price", 0.3)]}
+    verdict = armor.improve(sends(-0.1), episode="send", candidate="always:B", **money, **RANGE)
+    assert verdict.reason.startswith("There is no sign")
+
+
+def test_no_uncapped_gain_is_given_where_outcomes_are_missing():
+    columns = sends()
+    columns["reward"][::50] = np.nan
+    verdict = armor.improve(columns, missing_reward="worst", cap=55, candidate="always:B", **RANGE)
+    assert verdict.finding.uncapped_gain is None
+
+
+def test_steps_after_a_holdout_shows_itself_do_not_count_as_unsupported():
+    ran = np.repeat(np.random.default_rng(0).random(2000) < 0.7, 2)
+    episode, step = np.divmod(np.arange(4000), 2)
+    columns = {"episode": episode, "step": step, "action": np.where(ran, "B", "A")}
+    columns |= {"propensity": np.where(step, 1, np.where(ran, 0.7, 0.3)), "reward": 0.5 * ran}
+    (found,) = armor.evaluate(columns, "always:B", return_range=(0, 1)).policies
+    assert found.diagnostics.unsupported == 0
