@@ -48,3 +48,19 @@ def test_steps_after_a_holdout_shows_itself_do_not_count_as_unsupported():
     columns |= {"propensity": np.where(step, 1, np.where(ran, 0.7, 0.3)), "reward": 0.5 * ran}
     (found,) = armor.evaluate(columns, "always:B", return_range=(0, 1)).policies
     assert found.diagnostics.unsupported == 0
+
+
+def test_a_better_candidate_that_missed_a_guardrail_is_mentioned():
+    rng = np.random.default_rng(0)
+    action = rng.integers(3, size=30_000)
+    columns = {"action": action, "reward": 1 * (rng.random(30_000) < 0.2 + 0.15 * action)}
+    columns["harm"] = 1 * (rng.random(30_000) < 0.02 + 0.045 * (action == 2))
+    options = {"logging_policy": "uniform", "baseline": "always:0", "return_range": (0, 1)}
+    verdict = armor.improve(columns, guardrail=[("harm", "lower", 0, 1, 0.045)], **options)
+    assert verdict.adopted
+    assert "but may do too much harm to harm" in verdict.reason
+
+
+def test_inspect_points_out_a_column_of_counts():
+    counts = {"action": list("AABB"), "reward": [0, 1, 0, 1], "n": [900, 100, 850, 150]}
+    assert any("--count n" in note for note in armor.inspect(counts).notes)

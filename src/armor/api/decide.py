@@ -82,7 +82,7 @@ def decide(
         findings, best = [marked if each is best else each for each in findings], marked
     return Verdict(
         adopted=passed,
-        reason=_why_adopt(best, claim)
+        reason=_why_adopt(best, claim) + _passed_over(best, findings)
         if passed
         else f"{_why_keep(best, claim, overall.moved, more, log)} {wording.PLAN}",
         gain=best.gain,
@@ -186,6 +186,15 @@ def _why_adopt(finding: Finding, claim: Claim) -> str:
     kinds = list(dict.fromkeys(_HELD[each.kind] for each in finding.guardrails))
     guarded = ", " * bool(kinds) + ", ".join([*kinds[:-1], *(f"and {last}" for last in kinds[-1:])])
     return f"The log shows that the candidate {_bar(claim)}{guarded}."
+
+
+def _passed_over(best: Finding, findings: Sequence[Finding]) -> str:
+    """A plainly better candidate that only a limit held back."""
+    better = (each for each in findings if each.lower_bound > best.gain)
+    for each in sorted(better, key=lambda each: -each.gain):
+        if broken := [_doubt(g) for g in each.guardrails if not g.lower_bound > g.required]:
+            return f" Another gains about {each.gain:.3g}, but may {' or '.join(broken)}."
+    return ""
 
 
 def _doubt(guarded: Guarded) -> str:

@@ -28,6 +28,7 @@ from armor.report.inspection import WELL_COVERED, ActionCount, Coverage, Inspect
 from armor.tables.ids import joint_ranks, ranks_of
 
 MOST_SUGGESTED_STATES = 8
+_COUNT_NAMES = ("n", "count", "users", "people", "visitors", "patients", "frequency")
 _FIXED_ONCE = {"cluster", "wait"}
 _NO_PROPENSITIES = (
     "There are no propensities, so the command says --approximate, which assumes that nothing "
@@ -102,6 +103,9 @@ def _with_guesses(
 def _notes(log: Log, guesser: Guesser) -> Iterator[str]:
     for name in guesser.shared_ids():
         yield f"If episodes that share a {name} depend on each other, add it as --cluster."
+    counts = [name for name in log.source.names if name.casefold() in _COUNT_NAMES]
+    for name in [] if log.settings.get("count") else counts[:1]:
+        yield f"If each row stands for as many episodes as {name} says, add --count {name}."
     for name in guesser.unused_times()[:1] if log.design.logger != "fixed" else ():
         yield f"If the logger learned as it ran, add --time {name}."
     if error := moving_target(log, log.logger):

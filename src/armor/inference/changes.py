@@ -10,6 +10,7 @@ from armor.inference.verdict import Change
 from armor.kernel.arrays import Floats, Ints, pair_up
 from armor.logs.log import Log
 from armor.models.counts import mean_choices
+from armor.policies.amendment import Amendment
 from armor.policies.base import Choices, Policy
 from armor.policies.continuous import DensityColumn, LinearController, TreeController
 from armor.policies.controller import Controller
@@ -115,7 +116,7 @@ def _groups(log: Log, baseline: Policy, candidate: Policy, new: Choices) -> tupl
     if (rule := next(own, None)) is None:
         return whole, ["everywhere"]
     rows = log.rows(rule.columns)
-    if isinstance(rule, TablePolicy):
+    if isinstance(rule, TablePolicy | Amendment):
         group, states = rows.groups(rule.own_columns)
         return group, [describe(rule.own_columns, state) for state in states]
     if isinstance(rule, TreePolicy):
