@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import scipy
 from scipy import sparse
 
 from armor.errors import InputError, suggest
@@ -18,6 +20,7 @@ from armor.tables.columns import Rows
 Predictor: TypeAlias = Callable[[Floats], Floats]  # from rows × features to rows × actions
 Fitter: TypeAlias = Callable[[Floats], Predictor]  # from the rows' targets
 
+_WIDEST_INVERTED = 150
 _RIDGE = 1.0
 
 
@@ -72,19 +75,28 @@ class Linear:
         taken, starts = np.unique(action[order], return_index=True)
         grams = np.stack([part.T @ part for part in np.split(features[order], starts[1:])])
         ridge = _RIDGE * np.eye(features.shape[1])
-        shared_inverse = np.linalg.inv(grams.sum(axis=0) + ridge)
-        inverses = np.linalg.inv(grams + ridge)
+        solve_shared, solve = _solver(grams.sum(axis=0)[None] + ridge), _solver(grams + ridge)
 
         def fit(target: Floats) -> Predictor:
             mean = target.mean()
             by_action = ((target - mean)[order], order, np.append(starts, len(order)))
             moments = sparse.csr_array(by_action) @ features
-            shared = shared_inverse @ moments.sum(axis=0)
+            shared = solve_shared(moments.sum(axis=0)[None])[0]
             weights = np.tile(shared, (actions, 1))
-            weights[taken] += np.einsum("aij,aj->ai", inverses, moments - grams @ shared)
+            weights[taken] += solve(moments - grams @ shared)
             return lambda rows: mean + rows @ weights.T
 
         return fit
+
+
+def _solver(matrices: Floats) -> Callable[[Floats], Floats]:
+    """Solves each positive definite matrix for its own vector. Wide ones are slow to invert."""
+    if matrices.shape[-1] <= _WIDEST_INVERTED:
+        inverses = np.linalg.inv(matrices)
+        return lambda vectors: np.einsum("aij,aj->ai", inverses, vectors)
+    factors = [scipy.linalg.cho_factor(each.T, overwrite_a=True) for each in matrices]
+    solve = partial(scipy.linalg.cho_solve, check_finite=False)
+    return lambda vectors: np.array(list(map(solve, factors, vectors)))
 
 
 @dataclass(frozen=True)
