@@ -8,6 +8,7 @@ import pytest
 import armor
 from armor.domains.export import DAY, START, two_arms
 from armor.inference.doubts import doubts_of
+from armor.inference.staleness import Stretches
 from armor.logs.identities import is_named_as_unit
 from armor.logs.periods import is_sorted, seconds_of
 from tests.checks import assert_rate_at_most
@@ -74,3 +75,13 @@ def test_dates_may_be_counted_in_any_unit(unit):
 def test_units_are_told_from_other_ids():
     assert all(map(is_named_as_unit, ["user", "patientId", "device_id", "email", "id"]))
     assert not any(map(is_named_as_unit, ["banner_id", "user_age", "device", ""]))
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_a_steady_gain_in_skewed_scores_is_seldom_called_stale(timed):
+    def is_stale(seed):
+        scores, returns = np.random.default_rng(seed).exponential(size=(2, 64, 30)) ** 2
+        terms = np.ones_like(scores), scores - 1.3, (scores - 1.3) ** 2, returns, returns**2
+        return bool(Stretches(np.sum(terms, axis=2), 1, 0, 0.05).stale(timed=timed))
+
+    assert_rate_at_most(sum(map(is_stale, range(500))), 500, 0.02)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import hypot, sqrt
+from math import sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -12,6 +12,7 @@ from armor.kernel.arrays import Floats
 from armor.logs.periods import PERIODS
 
 _SIGN_OF_CHANGE = 2.5  # standard errors, before a stretch must pass by itself
+_SIGN_AMONG_MANY = 3.0  # the same for short stretches, and where only the rows give an order
 _STALE = (
     "the logger may have changed, and the latest {:.0%} of the log does not bear the gain out. "
     "Give a fixed --baseline, or say --baseline logged to mean the logger's past average"
@@ -40,11 +41,12 @@ class Stretches:
                 continue
             (fall, error), (drop, drop_error) = self._fall(1, start), self._fall(3, start)
             # What a logger learns, its returns gain and the new policy's lead loses.
-            learned = -drop > _SIGN_OF_CHANGE * drop_error and fall + 2 * error > -drop
-            if learned or fall > _SIGN_OF_CHANGE * error:
+            glance = timed and periods >= PERIODS // 4
+            sign = _SIGN_OF_CHANGE if glance else _SIGN_AMONG_MANY
+            learned = -drop > sign * drop_error and fall + 2 * error > -drop
+            if learned or fall > sign * error:
                 holds = self._passes(slice(start, None))
             else:
-                glance = timed and periods >= PERIODS // 4
                 holds = not glance or self._mean(1, slice(start, None))[0] > self.required
             if not holds:
                 return _STALE.format(periods / PERIODS)
@@ -67,8 +69,10 @@ class Stretches:
         return gain + NormalDist().inv_cdf(self.delta) * error > self.required
 
     def _fall(self, place: int, start: int) -> tuple[float, float]:
+        """With a pooled error, since a short stretch of skewed scores understates its own."""
         before, after = self._mean(place, slice(start)), self._mean(place, slice(start, None))
-        return before[0] - after[0], hypot(before[1], after[1])
+        early = self.sums[0, :start].sum() / self.sums[0].sum()
+        return before[0] - after[0], self._mean(place, slice(None))[1] / sqrt(early * (1 - early))
 
     def _mean(self, place: int, part: slice) -> tuple[float, float]:
         """With its error: 1 is the score, and 3 the return."""
