@@ -15,7 +15,7 @@ def ordinary(trace: Trace) -> Floats:
 
 def per_decision(trace: Trace) -> Floats:
     """PDIS, or DR (Jiang and Li, 2016): one unbiased score for each episode."""
-    return trace.start + trace.layout.sums(trace.weights.running * trace.terms)
+    return trace.start + trace.layout.dots(trace.weights.running, trace.terms)
 
 
 def weighted(trace: Trace) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,9 @@ class Layout:
 
     def scaled(self, values: Floats, by_time: Any) -> Floats:
         if self.is_even:
-            return (values.reshape(self.episodes, -1) * by_time).ravel()
+            rows = self.episodes // gcd(self.episodes, 100)  # NumPy is slow along short rows
+            by_place = np.tile(by_time, self.episodes // rows)
+            return (values.reshape(rows, -1) * by_place).ravel()
         return values * by_time[self.step]
 
     def discounted(self, values: Floats, gamma: float) -> Floats:
@@ -81,6 +84,13 @@ class Layout:
             return values.reshape(self.episodes, -1) @ np.ones(self.longest)
         return run_sums(values, self.offsets)
 
+    def dots(self, first: Floats, second: Floats) -> Floats:
+        """The sum of products over each episode."""
+        if self.is_even and self.longest > 1:
+            shape = self.episodes, self.longest
+            return np.einsum("ij,ij->i", first.reshape(shape), second.reshape(shape))
+        return self.sums(first * second)
+
     def last(self, values: Any) -> Any:
         return values if self.longest == 1 else values[self.offsets[1:] - 1]
 
@@ -91,6 +101,7 @@ class Weights:
 
     layout: Layout
     ratio: Floats
+    largest: float = np.inf  # no ratio is above it
 
     @cached_property
     def _plain(self) -> Floats | None:
@@ -100,7 +111,8 @@ class Weights:
                 products = run_accumulate(np.multiply, self.ratio, self.layout.offsets)
         except FloatingPointError:
             return None
-        return products if products.max() < np.exp(_LOG_LARGEST) else None
+        is_small = self.largest < np.exp(_LOG_LARGEST / self.layout.longest - 1e-6)
+        return products if is_small or products.max() < np.exp(_LOG_LARGEST) else None
 
     @cached_property
     def logs(self) -> Floats:
@@ -181,7 +193,14 @@ class Trace:
 
         `ratio` is the policy's probability of the logged action over the logger's.
         """
-        ratio, reward = np.asarray(ratio, dtype=np.float64), np.asarray(reward, dtype=np.float64)
+        ratio = np.asarray(ratio, dtype=np.float64)
+        return cls._of(ratio, _largest(ratio), reward, gamma=gamma, lengths=lengths)
+
+    @classmethod
+    def _of(
+        cls, ratio: Floats, largest: float, reward: Any, *, gamma: float = 1.0, lengths: Any = None
+    ) -> Trace:
+        reward = np.asarray(reward, dtype=np.float64)
         if lengths is None:
             offsets = np.arange(0, ratio.size + 1, max(ratio[:1].size, 1))
         else:
@@ -192,11 +211,12 @@ class Trace:
                 "The ratios, rewards and lengths are empty or do not fit together.",
                 "Give one ratio and one reward for each step.",
             )
-        if not (ratio.min() >= 0 and np.isfinite(ratio.sum() + reward.sum())):
+        if not np.isfinite(largest + reward.sum()):
             raise InputError("A ratio is negative, or a value is not finite.", "Correct it.")
         layout = Layout(offsets)
         terms = layout.discounted(reward.ravel(), gamma)
-        return cls(Weights(layout, ratio.ravel()), terms, np.zeros(layout.episodes), gamma)
+        start = np.broadcast_to(0.0, layout.episodes)
+        return cls(Weights(layout, ratio.ravel(), largest), terms, start, gamma)
 
     @classmethod
     def logged(
@@ -211,12 +231,13 @@ class Trace:
         if propensity.shape != np.shape(action):
             raise unfit
         (table, taken), chance = _by_step(policy, action), propensity.ravel()
-        ratio = np.empty(len(taken))
+        ratio, largest = np.empty(len(taken)), 0.0
         for steps in cached_blocks(len(taken)):
             if not 0 < chance[steps].min() <= chance[steps].max() <= 1:
                 raise unfit
             np.divide(_of_actions(table[steps], taken[steps]), chance[steps], out=ratio[steps])
-        return cls.of(ratio.reshape(propensity.shape), reward, **options)
+            largest = max(largest, _largest(ratio[steps]))
+        return cls._of(ratio.reshape(propensity.shape), largest, reward, **options)
 
     @property
     def layout(self) -> Layout:
@@ -224,7 +245,8 @@ class Trace:
 
     @cached_property
     def returns(self) -> Floats:
-        return self.start + self.layout.sums(self.terms)
+        sums = self.layout.sums(self.terms)
+        return sums if self.start.strides == (0,) else self.start + sums  # the 0 of no model
 
     def with_action_values(self, action: Any, policy: Any, q: Any) -> Trace:
         """Given a model's value of every action at each step, shaped as `policy` is."""
@@ -251,6 +273,11 @@ class Trace:
         errors = self.layout.discounted(errors, self.gamma)
         errors += self.terms
         return replace(self, terms=errors, start=v[starts])
+
+
+def _largest(ratio: Floats) -> float:
+    """Infinite unless all are sound."""
+    return float(ratio.max(initial=0)) if ratio.min(initial=0) >= 0 else np.inf
 
 
 def _by_step(table: Any, action: Any) -> tuple[Floats, Ints]:
