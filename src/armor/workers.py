@@ -80,8 +80,14 @@ def _reporting_losses(client: Any) -> Iterator[None]:
         raise InputError(problem, "Check the cluster, and run again.") from error
 
 
-def threads() -> Executor:
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+@contextmanager
+def threads() -> Iterator[Executor]:
+    """Meanwhile BLAS keeps to one thread, since its idle ones spin on the cores that tasks need."""
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+    count = min(os.cpu_count() or 1, _MOST_THREADS)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as pool:
+        yield pool
 
 
 @contextmanager
