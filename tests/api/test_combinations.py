@@ -64,3 +64,11 @@ def test_a_better_candidate_that_missed_a_guardrail_is_mentioned():
 def test_inspect_points_out_a_column_of_counts():
     counts = {"action": list("AABB"), "reward": [0, 1, 0, 1], "n": [900, 100, 850, 150]}
     assert any("--count n" in note for note in armor.inspect(counts).notes)
+
+
+def test_counted_rows_may_have_ids_and_dates():
+    day, cell = np.divmod(np.arange(120), 4)
+    counts = {"id": np.arange(120), "date": 1.7e9 + 86_400 * day, "action": cell // 2}
+    counts |= {"reward": cell % 2, "n": np.array([70, 30, 60, 40])[cell]}
+    options = {"count": "n", "logging_policy": "uniform", "return_range": (0, 1)}
+    assert armor.improve(counts, **options).adopted

@@ -16,6 +16,7 @@ from scipy.special import chdtrc
 
 from armor.kernel.arrays import Floats, Ints, mix
 from armor.logs.log import Log
+from armor.logs.randomisation import is_declared_independent
 from armor.logs.witnesses import Witness, witnesses
 
 _MOST_EPISODES = 100_000
@@ -50,7 +51,7 @@ def doubts_of(log: Log, terms: Callable[[Log], tuple[Floats, Floats]]) -> list[D
     score -= (np.bincount(action, score) / np.maximum(np.bincount(action), 1))[action]
     if log.max_cluster_size:
         found += _carried_over(Witness("cluster", unit), excess, residual)
-    independent = not log.max_cluster_size and log.settings.get("cluster") != ""
+    independent = not log.max_cluster_size and not is_declared_independent(log)
     for witness in witnesses(log, episodes):
         if witness.group.max() + 1 == len(episodes):
             continue

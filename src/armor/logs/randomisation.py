@@ -46,7 +46,7 @@ def check_steps(log: Log) -> None:
 
 def check_units(log: Log, used: set[str]) -> None:
     """Refuse episodes that share their draw with others of the same id, or of the same time."""
-    if not log.actions or log.settings.get("cluster") == "":
+    if not log.actions or is_declared_independent(log):
         return
     step = one_step_per_unit(log)
     action = log.action[step]
@@ -104,6 +104,11 @@ def _check_stretches(log: Log, when: Floats, action: Ints, chance: Floats) -> No
             file=log.source.name,
             column=log.settings.get("time"),
         )
+
+
+def is_declared_independent(log: Log) -> bool:
+    """--count says so too, of copies that share every column."""
+    return log.settings.get("cluster") == "" or bool(log.settings.get("count"))
 
 
 def one_step_per_unit(log: Log) -> Ints:
