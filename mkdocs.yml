@@ -31,6 +31,7 @@ plugins:
           paths: [src]
           options:
             docstring_style: numpy
+            extensions: [.ci/fence_examples.py]
             heading_level: 3
             members_order: source
             separate_signature: true
