@@ -48,7 +48,7 @@ def test_a_real_gain_is_still_adopted(name):
 # No log shows that its team stopped when it looked good; docs/guarantees.md lists that limit.
 @pytest.mark.parametrize("name", sorted(AWKWARD.keys() - {"stopped-early"}))
 def test_faults_in_unlikely_places_cause_no_false_adoptions(name):
-    world, wrong, logs = AWKWARD[name], 0, 30
+    world, wrong, logs = AWKWARD[name], 0, 100 if "bandit" in name else 30
     for seed in range(logs):
         with suppress(armor.InputError):
             verdict = armor.improve(world.simulate(world.episodes, seed), **world.declared)

@@ -8,7 +8,7 @@ another's r, however episodes are grouped. Each doubt is raised only where it pl
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, sqrt
 
 import numpy as np
@@ -63,6 +63,20 @@ def doubts_of(log: Log, terms: Callable[[Log], tuple[Floats, Floats]]) -> list[D
         if independent and (witness.unit or (witness.may_share_a_draw and sticks > _STICKY)):
             found += _clustered(witness, score)
     return found
+
+
+def leaked(log: Log, excess: Floats, residual: Floats) -> list[Doubt]:
+    """Out of time order, a logger that learns passes test outcomes on to the training part.
+
+    That matters as far as the policy leans on single training episodes, which shows in its mean
+    weight over the whole log.
+    """
+    why = (
+        "what a logger that learns could have passed on to the training part. Give --time and no "
+        "--cluster; or, if it never changed, declare it with --logging-policy"
+    )
+    unit = np.unique(log.unit_id, return_inverse=True)[1]
+    return [replace(each, why=why) for each in _lost_rows(log, unit, excess, residual)]
 
 
 def _lost_rows(log: Log, unit: Ints, excess: Floats, residual: Floats) -> Iterator[Doubt]:

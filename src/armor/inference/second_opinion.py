@@ -10,7 +10,7 @@ import numpy as np
 
 from armor.estimators.weights import logged_propensity, step_ratios
 from armor.inference.claim import Claim
-from armor.inference.doubts import Doubt, doubts_of
+from armor.inference.doubts import Doubt, doubts_of, leaked
 from armor.inference.flattery import Sums
 from armor.inference.groups import is_unchanged
 from armor.inference.scoring import forecast_of
@@ -23,6 +23,7 @@ from armor.logs.periods import PERIODS, Periods, timeline
 from armor.logs.population import shares_of
 from armor.logs.shards import Shards, over_chunks
 from armor.logs.split import unit_offsets
+from armor.models.encoding import has_table_states
 from armor.models.forecast import Forecast
 from armor.policies.base import Policy
 from armor.tables.spellings import rounding_of
@@ -58,6 +59,12 @@ class SecondOpinion:
         if isinstance(log, Shards):
             log = max(log.parts, key=lambda part: len(part.episodes)).load(log.actions)
         return doubts_of(log, self._excess_and_residual)
+
+    def leaks(self, whole: Log) -> list[Doubt]:
+        design = whole.design
+        if design.logger == "fixed" or design.in_time_order or not has_table_states(whole):
+            return []
+        return leaked(whole, *self._excess_and_residual(whole))
 
     def _excess_and_residual(self, log: Log) -> tuple[Floats, Floats]:
         log = self.claim.view(log, self.policy)

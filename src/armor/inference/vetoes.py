@@ -36,7 +36,8 @@ def vetted(plan: Plan, findings: Sequence[Finding], log: Log, required: float) -
             sums = opinion.sums(sequence.episodes)
             if passes:
                 sums.check_weights(log)
-                sums = replace(sums, doubts=opinion.doubts(sequence.episodes))
+                doubts = [*opinion.doubts(sequence.episodes), *opinion.leaks(log)]
+                sums = replace(sums, doubts=doubts)
             bound, why = sums.lowered(bound, found.gain, best.delta, centred=found.centred)
             if passes and isinstance(claim, Protection):
                 # No test centres on a group's own mean, so the score that does must bear it out.
