@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from armor.api.audit import _tally
+from armor.api.audit import tally_of
 from benchmarks.improvement_cells import SPIBBS, domain
 from benchmarks.processes import print_table
 
 
 def tally(cell, trials):
-    return _tally(trials, 0, domain=cell.domain, method=cell.method, episodes=cell.episodes)
+    return tally_of(trials, 0, domain=cell.domain, method=cell.method, episodes=cell.episodes)
 
 
 def nested(results):

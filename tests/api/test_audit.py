@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 import armor
-from armor.api.audit import _tally
+from armor.api.audit import tally_of
 from armor.api.trials import METHODS, Trial, Trials
 from armor.domains import named_domain
 from tests.checks import refused
@@ -17,7 +17,7 @@ QUICK = ("--episodes", 200, "--trials", 3)
 
 def test_a_tally_counts_every_adoption_that_is_not_above_the_bar():
     trials = [Trial(True, gain) for gain in (-3, -1, 0.5, 2)] + [Trial(False)] * 35
-    tally = _tally([*trials, Trial(False, refusal="No.")], 0.5, domain="", method="", episodes=1)
+    tally = tally_of([*trials, Trial(False, refusal="No.")], 0.5, domain="", method="", episodes=1)
     assert (tally.false_adoptions, tally.adopted_share, tally.refusals) == (3, 0.1, 1)
     assert (tally.mean_gain, tally.worst_gain) == (-1.5 / 40, -2)
     assert tally.false_interval == pytest.approx(tuple(binomtest(3, 40).proportion_ci()))

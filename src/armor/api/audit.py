@@ -140,7 +140,7 @@ def audit(
                 run = Trials(world, size, tried, schedule.propensities_only)
                 names = {"domain": world.name, "method": name, "episodes": size}
                 done = _mapped(run, [question.seed + seed for seed in seeds], executor, name)
-                tallies.append(_tally(done, required + rounding_of(world), **names))
+                tallies.append(tally_of(done, required + rounding_of(world), **names))
     if all(tally.refusals == tally.trials for tally in tallies):
         raise InputError(tallies[0].refusal, "No log got a verdict; change the options.")
     return Audit(
@@ -222,7 +222,7 @@ def _methods(schedule: Schedule, question: Question) -> dict[str, dict[str, Any]
     return {name: {**method, **shared} for name, method in given.items()}
 
 
-def _tally(trials: Sequence[Trial], bar: float, **names: Any) -> Tally:
+def tally_of(trials: Sequence[Trial], bar: float, **names: Any) -> Tally:
     """An adoption is false unless its gain is above `bar`."""
     count, gains = len(trials), np.sort([trial.gain for trial in trials])
     false = sum(trial.adopted and not trial.gain > bar for trial in trials)
