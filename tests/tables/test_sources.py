@@ -13,6 +13,7 @@ import polars as pl
 import pyreadstat
 import pytest
 import xlsxwriter
+from fsspec.implementations.memory import MemoryFile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -137,7 +138,8 @@ def test_a_policy_with_an_action_spelt_two_ways_is_refused():
         read_policy({"region": list("abc"), "action": ["email", "EMAIL", "email"]})
 
 
-def test_remote_files_folders_and_globs():
+def test_remote_files_folders_and_globs(monkeypatch):
+    monkeypatch.setattr(MemoryFile, "readline", lambda _: b"")  # as narrow as that of S3
     storage = fsspec.filesystem("memory")
     storage.pipe({f"/bucket/logs/day={day}/part.parquet": FRAME.to_parquet() for day in (1, 2)})
     storage.pipe("/bucket/log.csv", TEXT.encode())

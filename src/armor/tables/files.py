@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import file_digest, sha256
-from io import BufferedIOBase, BytesIO
+from io import BufferedIOBase, BufferedReader, BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -152,8 +152,8 @@ def opened(path: Path) -> Iterator[IO[bytes] | BufferedIOBase]:
                         f"This archive holds {len(names)} files.", cure, file=str(path)
                     )
                 yield archive.open(names[0])
-            case _:
-                yield stream
+            case _:  # a remote file's own `readline` takes no limit
+                yield BufferedReader(stream)
 
 
 def decoded(content: bytes, name: str) -> str:
