@@ -69,7 +69,7 @@ class SecondOpinion:
     def _excess_and_residual(self, log: Log) -> tuple[Floats, Floats]:
         log = self.claim.view(log, self.policy)
         _, weights, residual = self._terms(log)
-        return shares_of(log) * (weights[0] - (weights[1] if weights[1:] else 1)), residual
+        return shares_of(log) * _excess(weights), residual
 
     def _terms(self, log: Log) -> tuple[list[Floats], list[Floats], Floats]:
         """The ratios and the weights of the policy and of any baseline, and G − b."""
@@ -101,7 +101,7 @@ class SecondOpinion:
         log = claim.view(log, self.policy)
         returns, valued = claim.question.returns(log), claim.benchmark is not None
         ratios, weights, residual = self._terms(log)
-        excess = weights[0] - (1 if valued else weights[1])
+        excess = _excess(weights)
         if recentred:
             residual = residual - np.average(residual, weights=shares_of(log) + 1e-300)
         score = excess * residual + (returns - (claim.benchmark or 0)) * valued
@@ -153,6 +153,11 @@ class SecondOpinion:
         return np.array(
             [np.bincount(level, pull, count), np.bincount(level, share, count), expected]
         )
+
+
+def _excess(weights: list[Floats]) -> Floats:
+    """The policy's weight less the baseline's, or less 1 where a fixed value stands for that."""
+    return weights[0] - (weights[1] if weights[1:] else 1)
 
 
 def _own_share(log: Log, policy: Policy, ratio: Floats) -> Floats:

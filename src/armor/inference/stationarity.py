@@ -17,12 +17,12 @@ from armor.errors import InputError
 from armor.inference.claim import Claim
 from armor.kernel.arrays import Floats, Ints, mix, offsets_of
 from armor.logs.log import Log
+from armor.logs.periods import DAY
 from armor.models.counts import END, UNKNOWN
 from armor.models.tabular import Tabular
 
 _DECISIVE = np.log(20_000)  # for each of the four checks, so one false alarm in 5,000 at most
 _SHARES = 10.0 ** -np.arange(6)  # of the groups, in which the sides might differ
-_DAY = 86_400
 
 
 class Stationarity:
@@ -113,8 +113,8 @@ class Stationarity:
             yield (abs(place - 0.5) < 0.25)[log.episode] * 1
             yield (place >= 0.9)[log.episode] * 1
             yield ((place * 8).astype(np.int64) % 2)[log.episode]
-        if log.when is not None and np.ptp(log.when) > 7 * _DAY:  # the epoch was a Thursday
-            yield ((log.when // _DAY + 3) % 7 >= 5)[log.episode] * 1
+        if log.when is not None and np.ptp(log.when) > 7 * DAY:  # the epoch was a Thursday
+            yield ((log.when // DAY + 3) % 7 >= 5)[log.episode] * 1
 
     def _histories(self) -> Iterator[Ints]:
         log, later = self.log, self.log.step > 0

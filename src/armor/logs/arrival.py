@@ -9,11 +9,10 @@ import numpy as np
 from armor.errors import DesignError, InputError
 from armor.kernel.arrays import Ints
 from armor.logs.log import Log
-from armor.logs.periods import clock_like, evident_times
+from armor.logs.periods import EPOCH_SECONDS, clock_like, evident_times
 
 _DURATION = re.compile(r"([0-9.]+) *(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_EPOCH_SECONDS = (1e8, 1e11)
 _PLAINLY_SHORTER = 4.5  # standard errors
 _FEWEST = 10  # episodes
 
@@ -44,7 +43,7 @@ def _duration(log: Log, wait: float | str) -> float:
     if not (length >= 0 and isfinite(length)) or (length > 0 and log.time is None):
         cure = "Give a duration such as 7d, 12h or a number, and name a column with --time."
         raise InputError(f"--wait is {wait}.", cure)
-    dated = log.time is None or _EPOCH_SECONDS[0] < log.time.max() < _EPOCH_SECONDS[1]
+    dated = log.time is None or EPOCH_SECONDS[0] < log.time.max() < EPOCH_SECONDS[1]
     if parts and not dated:
         problem = f"--wait is {wait}, but the times are not dates or seconds since 1970."
         raise InputError(problem, "Give a bare number, in the units of the --time column.")

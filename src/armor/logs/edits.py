@@ -10,6 +10,7 @@ from armor.errors import InputError, suggest
 from armor.kernel.arrays import Bools
 from armor.logs.episodes import Episodes
 from armor.logs.options import Reading
+from armor.logs.periods import DAY
 from armor.logs.roles import Roles
 from armor.policies.holdout import HELD_OUT, SHARE
 from armor.policies.scope import COMPARISONS, Condition
@@ -19,7 +20,6 @@ from armor.tables.spellings import typed_column
 from armor.tables.times import seconds_of, times_in
 
 _CONDITION = re.compile(r"([^=!<>]+)(<=|>=|!=|==|=|<|>)(.*)", re.DOTALL)
-_DAY = 86_400  # seconds
 
 
 class NoEpisodeError(InputError):
@@ -125,7 +125,7 @@ def _comparison(table: Source, condition: Condition, value: str) -> Condition:
         raise InputError(problem, "The column holds numbers, so give a number.")
     relation, limit = condition.relation, seconds_of(value)
     if ":" not in value and relation in ("<=", ">"):  # a date stands for its whole day
-        relation, limit = "<" if relation == "<=" else ">=", limit + _DAY
+        relation, limit = "<" if relation == "<=" else ">=", limit + DAY
     return replace(condition, relation=relation, limit=limit, is_date=True)
 
 

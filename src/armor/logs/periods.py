@@ -18,7 +18,7 @@ from armor.tables.times import times_in
 PERIODS = 64
 WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")  # from the first day of 1970
 DAY = 86_400
-_SECONDS = (1e8, 1e11)  # numbers between these are taken for seconds since 1970
+EPOCH_SECONDS = (1e8, 1e11)  # numbers between these are taken for seconds since 1970
 _CLOCK_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "day", "week", "month", "at"}
 _START_WORDS = {"event", "created", "start", "started", "sent", "logged", "visit", "utc", "local"}
 _START_WORDS |= {"assigned", "assignment", "exposure", "exposed", "enrolled", "enrolment", "send"}
@@ -63,7 +63,9 @@ def seconds_of(times: Floats) -> Floats | None:
 def _second(times: Floats) -> float | None:
     first, last = times.min(), times.max()
     units = (1, 1e3, 1e6, 1e9)
-    return next((u for u in units if _SECONDS[0] * u < first and last < _SECONDS[1] * u), None)
+    return next(
+        (u for u in units if EPOCH_SECONDS[0] * u < first and last < EPOCH_SECONDS[1] * u), None
+    )
 
 
 def timeline(log: Log) -> Floats | None:
